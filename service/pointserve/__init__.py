@@ -1,0 +1,1 @@
+"""Classify and segment PLY and PCD point clouds over HTTP."""

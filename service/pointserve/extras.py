@@ -1,0 +1,17 @@
+"""Optional dependencies."""
+
+from types import ModuleType
+
+from pointserve.errors import Unusable
+
+
+def import_open3d(purpose: str) -> ModuleType:
+    try:
+        import open3d
+    except ImportError as error:
+        raise Unusable(
+            f'{purpose} needs Open3D ({error}): pip install ".[open3d]", '
+            "and on Debian apt install libgl1 libegl1 libgomp1 libusb-1.0-0"
+        ) from error
+    module: ModuleType = open3d
+    return module
