@@ -1,0 +1,41 @@
+"""Fuzz a reader with atheris: python tests/fuzz_readers.py ply|pcd -max_total_time=600
+
+Kernels are compiled with bounds checks here, so a stray index is a crash and not luck.
+"""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+
+def main(folder):
+    os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(folder / "kernels")}
+    with atheris.instrument_imports(include=["pointserve.formats"]):
+        from pointserve.errors import PointserveError
+        from pointserve.formats import Limits, read_cloud
+    from support import CHAIR, PCD_ENCODINGS, PLY_ENCODINGS, pcd, ply
+
+    def read(data):
+        with suppress(PointserveError):
+            read_cloud(data, Limits(bytes=2**20), ["label"])
+
+    meshes = [ply(CHAIR[:4], e, [[0, 1, 2], [0, 1, 2, 3]], label=range(4)) for e in PLY_ENCODINGS]
+    seeds = {
+        "ply": meshes + [mesh.replace(b"t face", b"t tristrips") for mesh in meshes],
+        "pcd": [pcd(CHAIR[:4].astype(kind), e, 2) for e in PCD_ENCODINGS for kind in "fd"],
+    }[sys.argv[1]]
+    (folder / "corpus").mkdir()
+    for index, seed in enumerate(seeds):
+        read(seed)
+        (folder / "corpus" / str(index)).write_bytes(seed)
+    atheris.Setup([sys.argv[0], str(folder / "corpus"), "-timeout=20", *sys.argv[2:]], read)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
