@@ -1,0 +1,1 @@
+"""Arrays to arrays: the sampling, searching and posing that serving and training share."""

@@ -1,0 +1,206 @@
+"""Reduce a cloud of any size to a sample that does not depend on point order, unit or position.
+
+Points are snapped to a lattice over their bounding box, and the cells with the lowest hashes are
+kept. That is a uniform random draw, without duplicates, which any copy of the cloud repeats.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pointserve.arrays import Doubles, Floats, Indices, Mask, Points
+from pointserve.geometry.grid import bounds, cell_centres, cells, extent, scramble
+from pointserve.jit import kernel
+
+LATTICE = 512
+_POOL_FACTOR = 3
+_EVEN_GRID = 64
+_STRAY_GRID = 16
+_STRAY_SHARE = 1 / 400
+_MAX_ZOOMS = 4
+_FINE_STEPS = 4096
+_FINE_REACH = 4.0 * _FINE_STEPS
+
+
+class Sample(NamedTuple):
+    """Distinct points in the unit sphere; `points * radius + centre` is the source's frame."""
+
+    points: Floats
+    source: Indices
+    centre: Doubles
+    radius: float
+
+
+def thin(points: Points, count: int) -> Sample:
+    """At most `count` distinct points, in random order, evened out and without strays."""
+    source = None
+    for zoom in range(_MAX_ZOOMS + 1):
+        box = bounds(points)
+        found = cells(points, box, LATTICE)
+        pool = lowest_cells(found, _POOL_FACTOR * count)
+        snapped = cell_centres(found[pool], box, LATTICE)
+        company = accompanied(snapped)
+        collapsed = len(pool) < min(count, len(points) // 4)
+        if not company.all():
+            pool, snapped = pool[company], snapped[company]
+        if zoom == _MAX_ZOOMS:
+            break
+        # Far outliers leave the object only a corner of the lattice: lay it again without them.
+        core = _near_median(points) if collapsed else _near_box(points, box, bounds(snapped))
+        if core is None:
+            break
+        points, source = points[core], np.flatnonzero(core) if source is None else source[core]
+    chosen = spread_out(snapped, count)
+    unit, centre, radius = to_unit_sphere(snapped.take(chosen, axis=0))
+    picked = pool[chosen] if source is None else source[pool[chosen]].astype(np.int32)
+    return Sample(unit, picked, centre, radius)
+
+
+def draw_as_dense(points: Points, sample: Sample, count: int) -> Floats:
+    """Points in `sample`'s frame, drawn as densely as the cloud has them: most near the sensor."""
+    keys = _fine_keys(points, sample.centre, sample.radius)
+    steps = (points[lowest_cells(keys, count)] - sample.centre) * (_FINE_STEPS / sample.radius)
+    steps = np.floor(steps.clip(-_FINE_REACH, _FINE_REACH))
+    return np.asarray((steps + 0.5) / _FINE_STEPS, np.float32)
+
+
+@kernel
+def _fine_keys(points: Points, centre: Doubles, radius: float) -> Indices:
+    keys, scale = np.zeros(len(points), np.int32), _FINE_STEPS / radius
+    for i in range(len(points)):
+        key = 0
+        for axis in range(3):
+            steps = min(max((points[i, axis] - centre[axis]) * scale, -_FINE_REACH), _FINE_REACH)
+            key = key * 40_009 + int(np.floor(steps))
+        keys[i] = key & 0x7FFFFFFF
+    return keys
+
+
+def _near_box(points: Points, box: Doubles, inner: Doubles) -> Mask | None:
+    """The points around `inner`, if it is much smaller than their `box`."""
+    if not extent(box) / LATTICE < extent(inner) < 0.7 * extent(box):
+        return None
+    margin = 0.05 * extent(inner) + extent(box) / LATTICE
+    return np.asarray(((points >= inner[0] - margin) & (points <= inner[1] + margin)).all(axis=1))
+
+
+def _near_median(points: Points) -> Mask | None:
+    """The points in the main mass, if any are far from it."""
+    offsets = np.abs(points - np.quantile(points, 0.5, axis=0, method="lower").astype(np.float64))
+    distances = np.maximum(np.maximum(offsets[:, 0], offsets[:, 1]), offsets[:, 2])
+    if not distances.any():
+        return None
+    near: Mask = distances <= 10 * np.quantile(distances[distances > 0], 0.8)
+    return None if near.all() else near
+
+
+def lowest_cells(found: Indices, count: int) -> Indices:
+    """One point from each of the `count` occupied cells with the lowest hashes, in hash order."""
+    share = 1.25 * count / len(found)
+    while True:
+        keys = _keys_below(found, int(min(share, 1) * 2**32))
+        keys.sort()
+        firsts = _first_per_hash(keys, count)
+        if len(firsts) == count or share >= 1:
+            return firsts
+        share *= 4
+
+
+@kernel
+def _keys_below(found: Indices, limit: int) -> NDArray[np.uint64]:
+    hashes = np.empty(len(found), np.uint32)
+    total = 0
+    for i in range(len(found)):
+        hashes[i] = scramble(found[i])
+        total += hashes[i] < limit
+    keys = np.empty(total + 1, np.uint64)
+    kept = 0
+    for i in range(len(found)):
+        keys[kept] = np.uint64(hashes[i]) << np.uint64(32) | np.uint64(i)
+        kept += hashes[i] < limit
+    return keys[:total]
+
+
+@kernel
+def _first_per_hash(keys: NDArray[np.uint64], count: int) -> Indices:
+    firsts = np.empty(count, np.int32)
+    kept = 0
+    for i in range(len(keys)):
+        if kept < count and (i == 0 or keys[i] >> np.uint64(32) != keys[i - 1] >> np.uint64(32)):
+            firsts[kept] = keys[i] & np.uint64(0xFFFFFFFF)
+            kept += 1
+    return firsts[:kept]
+
+
+@kernel
+def accompanied(points: Doubles) -> Mask:
+    """False for strays: points with almost nothing in their own or the adjoining coarse cells."""
+    side = _STRAY_GRID
+    found = cells(points, bounds(points), side)
+    counts = np.zeros(side**3, np.int32)
+    for cell in found:
+        counts[cell] += 1
+    few = int(len(points) * _STRAY_SHARE)
+    company = np.ones(len(points), np.bool_)
+    for i, cell in enumerate(found):
+        if counts[cell] > few:
+            continue
+        x, y, z = cell // side**2, cell // side % side, cell % side
+        around = 0
+        for a in range(max(x - 1, 0), min(x + 2, side)):
+            for b in range(max(y - 1, 0), min(y + 2, side)):
+                for c in range(max(z - 1, 0), min(z + 2, side)):
+                    around += counts[(a * side + b) * side + c]
+        company[i] = around > few
+    # A cloud that is mostly strays is just sparse.
+    return company if 2 * company.sum() > len(points) else np.ones(len(points), np.bool_)
+
+
+@kernel
+def spread_out(points: Doubles, count: int) -> Indices:
+    """Choose `count` points, in order, taking every cell's first before any cell's second."""
+    if len(points) <= count:
+        return np.arange(len(points), dtype=np.int32)
+    seen = np.zeros(_EVEN_GRID**3, np.uint8)
+    ranks = np.empty(len(points), np.uint8)
+    quota = np.zeros(256, np.int64)
+    for i, cell in enumerate(cells(points, bounds(points), _EVEN_GRID)):
+        ranks[i] = seen[cell]
+        quota[ranks[i]] += 1
+        seen[cell] = min(seen[cell] + 1, 255)
+    left = count
+    for rank in range(256):
+        quota[rank] = min(quota[rank], left)
+        left -= quota[rank]
+    chosen = np.empty(count, np.int32)
+    kept = 0
+    for i in range(len(points)):
+        if quota[ranks[i]]:
+            quota[ranks[i]] -= 1
+            chosen[kept] = i
+            kept += 1
+    return chosen
+
+
+@kernel
+def to_unit_sphere(points: Doubles) -> tuple[Floats, Doubles, float]:
+    """Centre on the mean and scale into the unit sphere; also returns that centre and radius."""
+    centre = np.array([points[:, axis].mean() for axis in range(3)])
+    squared = 1e-60
+    for i in range(len(points)):
+        dx, dy, dz = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
+        squared = max(squared, dx * dx + dy * dy + dz * dz)
+    radius = np.sqrt(squared)
+    return rescale(points, centre, radius), centre, radius
+
+
+@kernel
+def rescale(points: Points, centre: Doubles, radius: float) -> Floats:
+    """(points - centre) / radius, in float64 until the large common part is gone."""
+    moved = np.empty(points.shape, np.float32)
+    scale = 1 / radius
+    for i in range(len(points)):
+        for axis in range(3):
+            moved[i, axis] = (points[i, axis] - centre[axis]) * scale
+    return moved
