@@ -1,0 +1,1 @@
+"""From a cloud to an answer: manifests, network inputs and ONNX Runtime."""

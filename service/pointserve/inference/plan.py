@@ -1,0 +1,68 @@
+"""What a network wants as input, as its manifest states it."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from pointserve.inference.options import Up
+
+
+class Record(BaseModel):
+    """Stored data: immutable, and a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Search(Record):
+    """One index input: for each point of level `queries`, `size` points of level `among`."""
+
+    kind: Literal["nearest", "ball", "interpolate"]
+    queries: int = Field(ge=0)
+    among: int = Field(ge=0)
+    size: PositiveInt
+    radius: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _radius_for_balls(self) -> Self:
+        if (self.kind == "ball") != (self.radius is not None):
+            raise ValueError("a ball search needs a radius, and no other search takes one")
+        return self
+
+
+class Plan(Record):
+    """Level 0 is the sample. Deeper levels are prefixes of its farthest point order."""
+
+    points: PositiveInt
+    centres: tuple[PositiveInt, ...] = ()
+    """The sizes of levels 1 and up."""
+    pose: Literal["free", "upright", "given"] = "free"
+    """`free`: three frames at once, which turn with the shape. `upright`: z up, and a heading that
+    turns with the shape. `given`: the file's own axes, turned only to bring `up` to `up_axis`."""
+    up: Literal["optional", "ignored", "required"] = "optional"
+    up_axis: Up = "z"
+    moment_radii: tuple[PositiveFloat, ...] = ()
+    """The radii of the surface moments that go with a `free` pose."""
+    normals: bool = False
+    response_over: str | None = None
+    """The search over whose neighbours a keypoint response is wanted."""
+    searches: dict[str, Search]
+    needs_category: bool = False
+    """Whether a segmenter is told the category's index, instead of predicting it."""
+    labelled: int = Field(default=0, ge=0)
+    """How many sampled points, counted from the first, a segmenter labels."""
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        sizes = [self.points, *self.centres]
+        if sizes != sorted(sizes, reverse=True) or self.labelled > self.points:
+            raise ValueError("no level may hold more points than the one before it")
+        for name, search in self.searches.items():
+            if max(search.queries, search.among) >= len(sizes):
+                raise ValueError(f"search {name!r} names a level that does not exist")
+        if self.response_over not in (None, *self.searches):
+            raise ValueError("response_over names no search")
+        if self.pose == "free" and not (self.centres and self.moment_radii):
+            raise ValueError("a free pose needs centres and moment_radii")
+        if self.pose == "upright" and self.up != "required":
+            raise ValueError("an upright pose requires up")
+        return self

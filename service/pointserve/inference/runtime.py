@@ -1,0 +1,82 @@
+"""ONNX Runtime, and all that depends on the device."""
+
+import ctypes
+import logging
+import os
+from pathlib import Path
+from typing import Literal
+
+# ONNX Runtime reports to its maker unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime as ort
+
+from pointserve.arrays import Feeds
+from pointserve.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+Device = Literal["cpu", "cuda"]
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_PROVIDER_OPTIONS = {"cpu": {}, "cuda": {"use_tf32": "0"}}
+
+
+class Graph:
+    """One ONNX file, running on the device asked for or not at all."""
+
+    def __init__(self, path: Path, device: Device, threads: int) -> None:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        provider = PROVIDERS[device]
+        try:
+            self._session = ort.InferenceSession(
+                path, options, [(provider, _PROVIDER_OPTIONS[device])], enable_fallback=False
+            )
+        except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+            raise ModelError(f"{path} does not load: {error}") from error
+        self._session.disable_fallback()
+        if self._session.get_providers()[0] != provider:
+            raise ModelError(
+                f"ONNX Runtime could not start its {provider}: "
+                'install CUDA and cuDNN with pip install ".[gpu]"'
+            )
+        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        self._outputs = [tensor.name for tensor in self._session.get_outputs()]
+
+    def run(self, batch: Feeds) -> Feeds:
+        binding = self._session.io_binding()
+        for name in self._inputs:
+            binding.bind_cpu_input(name, batch[name])
+        for name in self._outputs:
+            binding.bind_output(name)
+        self._session.run_with_iobinding(binding)
+        return dict(zip(self._outputs, binding.copy_outputs_to_cpu(), strict=True))
+
+
+def choose_device(wanted: Device | Literal["auto"], trial: Path) -> Device:
+    """CUDA if it is wanted and can load the graph `trial`. Only `auto` settles for the CPU."""
+    if wanted == "cpu":
+        return "cpu"
+    try:
+        _require_driver()
+        ort.preload_dlls()
+        Graph(trial, "cuda", threads=1)
+    except ModelError as error:
+        if wanted == "cuda":
+            raise ModelError(f"cannot run on CUDA: {error}") from error
+        log.info("running on the CPU: %s", error)
+        return "cpu"
+    return "cuda"
+
+
+def _require_driver() -> None:
+    """Without a GPU, ONNX Runtime blames missing libraries, at length."""
+    if PROVIDERS["cuda"] not in ort.get_available_providers():
+        raise ModelError("this ONNX Runtime has no CUDA provider: install onnxruntime-gpu alone")
+    try:
+        status = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0)
+    except OSError:
+        raise ModelError("no NVIDIA driver is installed") from None
+    if status:
+        raise ModelError(f"the NVIDIA driver finds no usable GPU (CUDA error {status})")

@@ -1,0 +1,129 @@
+"""A cloud made ready for a network: its invalid points dropped, and a sample drawn."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pointserve.arrays import Doubles, Feeds, Floats, Indices
+from pointserve.errors import Unusable
+from pointserve.formats import Cloud
+from pointserve.geometry.carry import UNSET, carry_labels
+from pointserve.geometry.grid import bounds
+from pointserve.geometry.mesh import sample_surface
+from pointserve.geometry.normals import face_normals, unit
+from pointserve.geometry.points import select, valid_points
+from pointserve.geometry.thinning import Sample, rescale, thin
+from pointserve.inference.inputs import build_inputs
+from pointserve.inference.results import INVALID, Input
+from pointserve.inference.store import Model
+
+FEWEST_POINTS = 16
+NORMAL_FIELDS = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
+_SURFACE_FACTOR = 1.25
+
+
+class Subject:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.valid = valid_points(cloud.points, cloud.triangles is None)
+        count = np.count_nonzero(self.valid)
+        if not len(cloud.points):
+            raise Unusable("the cloud is empty: its header declares 0 points")
+        if not count:
+            raise Unusable(
+                f"none of the {len(cloud.points)} points is valid: all are NaN, infinite or "
+                "(0, 0, 0). Check that the sensor returned anything"
+            )
+        self.whole = count == len(cloud.points)
+        self.points = cloud.points if self.whole else select(cloud.points, self.valid)
+        self.triangles = cloud.triangles
+        if self.triangles is not None and not self.whole:
+            self.triangles = self.triangles[self.valid[self.triangles].all(axis=1)]
+        self._samples: dict[int, tuple[Sample, Indices | None]] = {}
+
+    def describe(self) -> Input:
+        cloud, (low, high) = self.cloud, bounds(self.points).tolist()
+        counts = len(cloud.points), len(self.points)
+        return Input(cloud.format, *counts, cloud.width, cloud.height, low, high)
+
+    def sample(self, count: int) -> Sample:
+        return self._draw(count)[0]
+
+    def inputs(self, model: Model, up: Doubles | None) -> Feeds:
+        plan = model.manifest.plan
+        require_up(model, up)
+        normals = self.normals(plan.points) if plan.normals else None
+        return build_inputs(plan, self.sample(plan.points).points, up, normals)
+
+    def normals(self, count: int) -> Floats | None:
+        """For `sample(count)`: the file's if it has any, or else the mesh's."""
+        faces = self._draw(count)[1]
+        for names in NORMAL_FIELDS:
+            if all(name in self.cloud.fields for name in names):
+                columns = [self.at_sample(count, self.cloud.fields[name]) for name in names]
+                if (stored := unit(np.column_stack(columns))).any():
+                    return stored
+        if faces is None or self.triangles is None:
+            return None
+        return face_normals(self.cloud.points, self.triangles[faces])
+
+    def at_sample(self, count: int, values: NDArray[Any]) -> NDArray[Any]:
+        """The file's per-point `values` at `sample(count)`; on a face, its nearest corner's."""
+        sample, faces = self._draw(count)
+        if faces is None or self.triangles is None:
+            return values[self.valid][sample.source]
+        corners = self.triangles[faces]
+        gaps = (self.cloud.points[corners] - sample.centre) / sample.radius - sample.points[:, None]
+        return values[corners[range(len(corners)), (gaps**2).sum(axis=2).argmin(axis=1)]]
+
+    def carry(self, count: int, labels: Indices) -> Indices:
+        """Labels for the valid points, from those of the first points of `sample(count)`."""
+        sample, faces = self._draw(count)
+        carried = np.full(len(self.points), UNSET, np.int32)
+        if faces is None:
+            carried[sample.source[: len(labels)]] = labels
+        points = rescale(self.points, sample.centre, sample.radius)
+        carry_labels(sample.points[: len(labels)], labels, points, carried)
+        return carried
+
+    def in_file_order(self, labels: Indices) -> Indices:
+        """Labels for the valid points, with `INVALID` put in for the others."""
+        if self.whole:
+            return labels
+        every = np.full(len(self.valid), INVALID, np.int32)
+        every[self.valid] = labels
+        return every
+
+    def _draw(self, count: int) -> tuple[Sample, Indices | None]:
+        """The sample and, if it is of a mesh's surface, the triangle that each point is on."""
+        if count not in self._samples:
+            self._samples[count] = self._draw_from_surface(count) or (
+                thin(self.points, count),
+                None,
+            )
+        distinct = len(self._samples[count][0].points)
+        if distinct < min(FEWEST_POINTS, count):
+            raise Unusable(
+                f"the cloud has only {distinct} distinct points and no surface: "
+                f"send at least {FEWEST_POINTS}"
+            )
+        return self._samples[count]
+
+    def _draw_from_surface(self, count: int) -> tuple[Sample, Indices] | None:
+        if self.triangles is None or not len(self.triangles):
+            return None
+        wanted = int(_SURFACE_FACTOR * count)
+        surface, faces = sample_surface(self.cloud.points, self.triangles, wanted)
+        if len(surface) < FEWEST_POINTS:
+            return None
+        sample = thin(surface, count)
+        return sample, faces[sample.source]
+
+
+def require_up(model: Model, up: Doubles | None) -> None:
+    if up is None and model.manifest.plan.up == "required":
+        raise Unusable(
+            f"model {model.name!r} only works on upright shapes, so it needs to know which "
+            "way is up: add the option up, such as up=z, or use the default model"
+        )
