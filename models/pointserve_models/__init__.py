@@ -1,0 +1,1 @@
+"""PyTorch networks, and the data, training and evaluation behind the shipped models."""

@@ -1,0 +1,80 @@
+"""Draw training batches: pick shapes, vary them, and prepare them as the service would."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from pointserve.arrays import Doubles, Feeds
+from pointserve.geometry.thinning import thin
+from pointserve.inference.inputs import Disturbance, build_inputs, stack
+from pointserve.inference.plan import Plan
+from pointserve_models.data import non_objects, scenes
+from pointserve_models.data.augment import UP, Augmentation, augment, flip_axes
+from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape
+
+Batch = dict[str, Tensor]
+"""A network's inputs, with `category` and, for a segmenter, `parts`."""
+
+
+def prepare(
+    plan: Plan, shape: Shape, up: Doubles | None, disturb: Disturbance = lambda frames: None
+) -> Feeds:
+    sample = thin(shape.points, plan.points)
+    normals = None if shape.normals is None else shape.normals[sample.source]
+    item = build_inputs(plan, sample.points, up, normals, disturb)
+    item["category"] = np.array(shape.label, np.int64)
+    if plan.labelled:
+        parts = np.array([UNLABELLED]) if shape.parts is None else shape.parts[sample.source]
+        item["parts"] = np.resize(parts, plan.labelled).astype(np.int64)
+    return item
+
+
+def collate(items: list[Feeds], device: str = "cpu") -> Batch:
+    return {name: torch.from_numpy(array).to(device) for name, array in stack(items).items()}
+
+
+@dataclass(frozen=True)
+class Sampler:
+    dataset: Dataset
+    plan: Plan
+    how: Augmentation
+    outsiders: list[Shape]
+    """Objects of other classes than the data set's."""
+
+    @cached_property
+    def _labels(self) -> np.typing.NDArray[np.int64]:
+        return np.array([shape.label for shape in self.dataset.train])
+
+    def epoch(self, balance: float, rng: Generator) -> np.typing.NDArray[np.intp]:
+        """Training shapes in random order; a `balance` of 1 makes all classes equally common."""
+        labels = self._labels
+        weights = np.bincount(labels)[labels] ** -float(balance)
+        order = rng.permutation(len(labels))
+        # Evenly spaced draws show each shape as near to its due number of times as can be.
+        marks = (np.arange(len(labels)) + rng.random()) / len(labels) * weights.sum()
+        drawn = np.searchsorted(np.cumsum(weights[order]), marks)
+        return rng.permutation(order.take(drawn, mode="clip"))
+
+    def draw(self, index: int, plan: Plan, rng: Generator) -> Feeds:
+        """`plan` is this sampler's own, or a cheaper form of it."""
+        if rng.random() < self.how.non_objects:
+            shape, up = self._none_of_these(rng)
+        else:
+            shape, up = augment(self.dataset.train[index], self.how, rng)
+        disturb = partial(flip_axes, up_given=up is not None, share=self.how.flipped_axes, rng=rng)
+        return prepare(plan, shape, up, disturb)
+
+    def _none_of_these(self, rng: Generator) -> tuple[Shape, Doubles | None]:
+        label = len(self.dataset.labels.classes)
+        if self.outsiders and rng.random() < 0.55:
+            outsider = self.outsiders[rng.integers(len(self.outsiders))]
+            return augment(Shape(outsider.points, label), self.how, rng)
+        if self.how.scenes_are_non_objects and rng.random() < 0.75:
+            points = scenes.scene(self.dataset.train, rng)
+        else:
+            points = (non_objects.noise_ball if rng.random() < 0.4 else non_objects.bare_plane)(rng)
+        return Shape(points, label), UP if rng.random() < self.how.up_given else None

@@ -1,0 +1,119 @@
+"""A user's own PLY and PCD files: a folder per class, or files with a `label` for each point."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pointserve.arrays import Doubles
+from pointserve.errors import PointserveError, Unusable
+from pointserve.formats import read_cloud
+from pointserve.geometry.pose import turn_upright
+from pointserve.inference.manifest import Labels, Provenance
+from pointserve.inference.subject import NORMAL_FIELDS, Subject
+from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape, hold_out
+
+NAMES_FILE = "labels.txt"
+_SUFFIXES = (".ply", ".pcd")
+_IGNORED_SUFFIXES = (".txt", ".md", ".json", ".png", ".jpg", ".jpeg", ".mtl", ".db", ".ini")
+_KEPT_POINTS = 6144
+_VALIDATION_SHARE = 0.2
+_MOST_PARTS = 256
+_SPLITS = ("train", "test")
+
+
+def read_files(folder: Path, up: Doubles | None) -> Dataset:
+    """Files in `folder` itself are segmented ones. Files in its subfolders are classes."""
+    if any(path.suffix.lower() in _SUFFIXES for path in folder.iterdir()):
+        labels, shapes, test = *_read_segmented(folder, up), list[Shape]()
+    else:
+        labels, shapes, test = _read_classes(folder, up)
+    train, validation = hold_out(shapes, _VALIDATION_SHARE)
+    provenance = Provenance(data=f"{len(shapes)} of the user's own files")
+    return Dataset(labels, train, validation, test, up is not None, provenance)
+
+
+def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape], list[Shape]]:
+    """Either CLASS/*, or train/CLASS/* beside test/CLASS/*."""
+    roots = [folder / split for split in _SPLITS] if (folder / "train").is_dir() else [folder]
+    classes = [p.name for p in sorted(roots[0].iterdir()) if p.is_dir() and p.name[0] != "."]
+    if len(classes) < 2:
+        raise Unusable(
+            f"{folder} needs a folder for each of at least two classes, "
+            "or PLY or PCD files that have a label field"
+        )
+    files = {
+        path: (split, label)
+        for split, root in enumerate(roots)
+        for label, name in enumerate(classes)
+        for path in _files_in(root / name)
+    }
+    counts = Counter(files.values())
+    if few := [name for label, name in enumerate(classes) if counts[0, label] < 2]:
+        raise Unusable(f"each class needs at least two files; these have fewer: {', '.join(few)}")
+    splits: tuple[list[Shape], list[Shape]] = [], []
+    for shape, (split, label) in zip(
+        _read_all(list(files), up, False), files.values(), strict=True
+    ):
+        splits[split].append(replace(shape, label=label))
+    return Labels(classes=tuple(classes)), *splits
+
+
+def _read_segmented(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]]:
+    shapes = _read_all(_files_in(folder), up, labelled=True)
+    values = np.unique(np.concatenate([s.parts for s in shapes if s.parts is not None]))
+    values = values[values != UNLABELLED]
+    if len(shapes) < 2 or len(values) < 2:
+        raise Unusable(f"{folder} needs at least two files, and two different labels among them")
+    if len(values) > _MOST_PARTS:
+        raise Unusable(f"the files hold {len(values)} different labels; the limit is {_MOST_PARTS}")
+    names = [str(value) for value in values]
+    if (folder / NAMES_FILE).exists():
+        lines = (folder / NAMES_FILE).read_text("utf-8-sig", "replace").splitlines()
+        if values[-1] >= len(lines):
+            raise Unusable(
+                f"{NAMES_FILE} has {len(lines)} lines, so no name for label {values[-1]}"
+            )
+        names = [lines[value].strip() for value in values]
+    for shape in shapes:
+        assert shape.parts is not None
+        known = shape.parts != UNLABELLED
+        shape.parts[known] = np.searchsorted(values, shape.parts[known])
+    return Labels(classes=(folder.resolve().name,), parts=(tuple(names),)), shapes
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """All that may be meant as data: a file of another format is then refused, not passed over."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    shown = (p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts))
+    return [path for path in shown if path.suffix.lower() not in _IGNORED_SUFFIXES]
+
+
+def _read_all(paths: list[Path], up: Doubles | None, labelled: bool) -> list[Shape]:
+    shapes, faults = [], []
+    for path in tqdm(paths, "reading", unit="file", leave=False, delay=1, disable=None):
+        try:
+            shapes.append(_read_shape(path, up, labelled))
+        except (PointserveError, OSError) as error:
+            faults.append(f"{path}: {error}")
+    if faults:
+        raise Unusable("\n  ".join(["fix or remove these files:", *faults]))
+    return shapes
+
+
+def _read_shape(path: Path, up: Doubles | None, labelled: bool) -> Shape:
+    subject = Subject(read_cloud(path.read_bytes(), fields=chain(["label"], *NORMAL_FIELDS)))
+    shape = Shape(subject.sample(_KEPT_POINTS).points, 0, normals=subject.normals(_KEPT_POINTS))
+    shape = shape if up is None else shape.transformed(turn_upright(up))
+    if not labelled:
+        return shape
+    if "label" not in subject.cloud.fields:
+        raise Unusable("it has no label field. To classify, sort the files into a folder per class")
+    values = subject.at_sample(_KEPT_POINTS, subject.cloud.fields["label"]).astype(np.float64)
+    known = (values >= 0) & (values < 2**31)
+    if (values[known] % 1).any():
+        raise Unusable("its labels are not whole numbers")
+    return replace(shape, parts=np.where(known, values, UNLABELLED).astype(np.int32))

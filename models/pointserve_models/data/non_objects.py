@@ -1,0 +1,31 @@
+"""Clouds that are no object at all, for teaching and testing "none of these"."""
+
+import numpy as np
+from numpy.random import Generator
+
+from pointserve.arrays import Floats
+from pointserve.geometry.thinning import to_unit_sphere
+
+
+def noise_ball(rng: Generator) -> Floats:
+    count = int(np.exp(rng.uniform(np.log(200), np.log(3000))))
+    points = rng.standard_normal((count, 3))
+    match rng.integers(3):
+        case 0:
+            points *= np.cbrt(rng.random((count, 1))) / np.linalg.norm(points, axis=1)[:, None]
+        case 1:
+            points = rng.random((count, 3))
+    return to_unit_sphere(points * np.exp(rng.normal(0, 0.2, 3)))[0]
+
+
+def bare_plane(rng: Generator) -> Floats:
+    spots = rng.uniform(-1, 1, (rng.integers(400, 3000), 2))
+    match rng.integers(4):
+        case 0:
+            spots = spots[(spots**2).sum(axis=1) < 1]
+        case 1:
+            spots[:, 1] *= 1 + rng.uniform(0, 0.7) * spots[:, 0]  # A camera's footprint.
+        case 2:
+            spots = np.round(spots * rng.integers(8, 30)) / 30
+    heights = rng.normal(0, 0.012 * rng.random() ** 2, len(spots))
+    return to_unit_sphere(np.column_stack([spots * [1, rng.uniform(0.4, 1)], heights]))[0]

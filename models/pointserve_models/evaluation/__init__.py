@@ -1,0 +1,1 @@
+"""Measure exported models as users meet them: through the serving pipeline."""

@@ -1,0 +1,89 @@
+"""Send shapes through a client, and score the answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pointserve.arrays import Doubles
+from pointserve.client import Client, ClientError
+from pointserve.errors import Unusable
+from pointserve.inference.manifest import Labels, Manifest
+from pointserve_models.data.dataset import Shape
+from pointserve_models.evaluation.conditions import Condition
+from pointserve_models.metrics import calibration_error, shape_iou
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One entry per shape. A refusal counts as wrong and uncertain."""
+
+    labels: np.typing.NDArray[np.int64]
+    merit: Doubles
+    """1 or 0 for the class; for a segmenter, the shape's mean IoU."""
+    right: np.typing.NDArray[np.bool_]
+    scores: Doubles
+    uncertain: np.typing.NDArray[np.bool_]
+
+    def per_class(self) -> dict[int, float]:
+        return {int(c): float(self.merit[self.labels == c].mean()) for c in np.unique(self.labels)}
+
+    @property
+    def calibration_error(self) -> float:
+        return calibration_error(self.scores, self.right)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    client: Client
+    model: str
+    manifest: Manifest
+
+    def measure(self, shapes: list[Shape], labels: Labels, condition: Condition) -> Outcomes:
+        rows = []
+        for shape, answer in self._answers(shapes, labels, condition):
+            name = labels.classes[shape.label]
+            if answer is None:
+                rows.append((shape.label, 0.0, False, 0.0, True))
+                continue
+            if shape.parts is None:
+                right, score = answer["label"] == name, answer["score"]
+                merit = float(right)
+            else:
+                right = answer["category"] == name or len(labels.classes) == 1
+                score, merit = answer["category_score"], 0.0
+                if right:
+                    names = labels.parts[shape.label]
+                    same = [
+                        names.index(s["name"]) if s["name"] in names else -1
+                        for s in answer["segments"]
+                    ]
+                    merit = shape_iou(
+                        np.take([*same, -1], answer["labels"]), shape.parts, len(names)
+                    )
+            rows.append((shape.label, merit, right, score, answer["uncertain"]))
+        return Outcomes(*map(np.array, zip(*rows, strict=True)))
+
+    def share_flagged(self, shapes: list[Shape], condition: Condition) -> float:
+        answers = self._answers(shapes, None, condition)
+        return float(np.mean([answer is None or answer["uncertain"] for _, answer in answers]))
+
+    def _answers(
+        self, shapes: list[Shape], labels: Labels | None, condition: Condition
+    ) -> Iterator[tuple[Shape, dict[str, Any] | None]]:
+        rng, segments = np.random.default_rng(0), bool(self.manifest.labels.parts)
+        ask = self.client.segment if segments else self.client.classify
+        for original in tqdm(shapes, condition.name, leave=False, disable=None):
+            shape = condition.apply(original, rng)
+            options = {"model": self.model, "up": "z" if condition.upright else None}
+            told = condition.upright or self.manifest.plan.needs_category
+            if segments and told and labels and len(labels.classes) > 1:
+                options["category"] = labels.classes[shape.label]
+            try:
+                yield shape, ask(shape.points, **options)
+            except (Unusable, ClientError) as error:
+                if "distinct points" not in str(error):
+                    raise
+                yield shape, None

@@ -1,0 +1,84 @@
+"""The mechanics of training, on runs of a few steps."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import CHAIR, ply, run_command, run_server
+
+from pointserve.client import Client
+from pointserve.errors import ModelError
+from pointserve_models.checkpoint import load_checkpoint
+from pointserve_models.data.layouts import read_dataset
+from pointserve_models.recipe import fine_tuning
+from pointserve_models.train import train
+from pointserve_models.trainer import Trainer
+
+
+@pytest.fixture
+def classes(tmp_path):
+    for name, stretch in [("tall", [1, 2, 1]), ("wide", [3, 1, 1])]:
+        (tmp_path / "data" / name).mkdir(parents=True)
+        for index in range(20):
+            (tmp_path / "data" / name / f"{index}.ply").write_bytes(ply(CHAIR[index::20] * stretch))
+    return tmp_path / "data"
+
+
+def test_own_classes_from_files_to_a_served_and_evaluated_model(classes, tmp_path):
+    out = tmp_path / "models" / "mine"
+    result = run_command("train", classes, "-o", out, "--epochs", 2, "--up", "y")
+    assert result.returncode == 0, result.stderr
+    assert "already holds" in run_command("train", classes, "-o", out).stderr
+
+    result = run_command("evaluate", out, classes, "--up", "y", "--write", "--report", tmp_path)
+    assert "8 shapes of the validation split" in result.stdout, result.stderr
+    assert "| wide | 4 |" in (tmp_path / "mine.md").read_text()
+    assert (tmp_path / "mine.png").read_bytes().startswith(b"\x89PNG")
+
+    with run_server(models=out.parent) as server, Client(server.url) as client:
+        top = client.classify(CHAIR, model="mine")["top"]
+        (listed,) = (model for model in client.models() if model["name"] == "mine")
+    assert {guess["label"] for guess in top} == {"tall", "wide"}
+    assert 0 <= listed["metrics"]["accuracy_up"] <= 1
+    assert "Research only" in listed["provenance"]["terms"]
+
+
+def test_own_point_labels_need_no_category(tmp_path):
+    for index in range(5):
+        points = CHAIR[index::5]
+        (tmp_path / f"{index}.ply").write_bytes(ply(points, label=7 * (points[:, 1] > 500)))
+    result = run_command("train", tmp_path, "-o", tmp_path / "mine", "--epochs", 1)
+    assert result.returncode == 0, result.stderr
+    options = ["--models", tmp_path / "mine", "--model", "mine", "--json"]
+    answer = json.loads(run_command("segment", tmp_path / "0.ply", *options).stdout)
+    assert [segment["name"] for segment in answer["segments"]] == ["0", "7"]
+
+
+def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypatch):
+    monkeypatch.setattr("pointserve_models.gradients.usable_cpus", lambda: 1)
+    dataset = read_dataset(classes)
+    design = load_checkpoint(Path("shapes"))[1].architecture.model_copy(update={"dropout": 0})
+    recipe = fine_tuning(design, dataset).model_copy(update={"epochs": 3, "batch_size": 16})
+    train(dataset, recipe, tmp_path / "straight")
+
+    update = Trainer._update
+
+    def interrupt(self, step):
+        if step == 3:
+            raise KeyboardInterrupt
+        update(self, step)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "_update", interrupt)
+        train(dataset, recipe, tmp_path / "resumed")
+    with pytest.raises(ModelError, match="another recipe"):
+        train(dataset, recipe.model_copy(update={"seed": 1}), tmp_path / "resumed")
+    train(dataset, recipe, tmp_path / "resumed")
+
+    straight, resumed = (load_checkpoint(tmp_path / name)[0] for name in ("straight", "resumed"))
+    torch.testing.assert_close(resumed.state_dict(), straight.state_dict())
+    log = (tmp_path / "resumed" / "log.jsonl").read_text().splitlines()
+    assert [json.loads(line)["epoch"] for line in log] == [1, 2, 3]
+    assert np.isfinite([json.loads(line)["loss"] for line in log]).all()
