@@ -1,0 +1,1 @@
+"""Checkpoints to model folders: an ONNX graph and its manifest."""

@@ -1,0 +1,95 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from support import CHAIR, ROOT, ply, table_mesh
+
+from pointserve.errors import ModelError, Unusable
+from pointserve.formats import read_cloud
+from pointserve.inference.manifest import Labels, Manifest
+from pointserve.inference.runtime import Graph
+from pointserve.inference.store import ZOO, read_manifest
+from pointserve.inference.subject import Subject
+from pointserve.local import LocalClient
+from pointserve.settings import Settings
+from pointserve_export.export import example_batch, export
+from pointserve_models.checkpoint import load_checkpoint
+from pointserve_models.networks.pointnet2 import PointNet2
+from pointserve_models.recipe import read_recipe
+
+SHIPPED = sorted(folder.name for folder in ZOO.iterdir())
+RECIPES = sorted((ROOT / "models" / "recipes").glob("*.json"))
+TINY = PointNet2(points=64, levels=(), summary=(8,), head=(8,), normals=True)
+TWO = Labels(classes=("a", "b"))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_graph_is_its_checkpoint_in_standard_operators(name):
+    network, card = load_checkpoint(Path(name))
+    manifest, path = read_manifest(ZOO / name), ZOO / name / "model.onnx"
+    assert manifest.model_copy(update={"metrics": {}, "graph_sha256": None}) == card.manifest
+    batch = example_batch(manifest, 4, np.random.default_rng(7))
+    expected = network({key: torch.from_numpy(array) for key, array in batch.items()})
+    for output, array in Graph(path, "cpu", 1).run(batch).items():
+        assert_allclose(array, expected[output].detach(), atol=3e-3 * np.abs(array).max())
+    nodes = onnx.load(path).graph.node
+    assert {node.domain for node in nodes} == {""}
+    assert not {node.op_type for node in nodes} & {"Loop", "If", "GatherND", "GatherElements"}
+    assert b".py" not in b"".join(str(node).encode() for node in nodes)
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+def test_every_network_of_the_papers_exports_and_serves(recipe, tmp_path):
+    design, segment = read_recipe(recipe).architecture, "parts" in recipe.stem
+    labels = Labels(classes=("a", "b"), parts=(("p",), ("q", "r"))) if segment else TWO
+    torch.manual_seed(0)
+    manifest = Manifest(plan=design.plan(segment), labels=labels)
+    assert export(design.build(labels), manifest, tmp_path / "net", fp16=False) < 1e-3
+
+    client = LocalClient(Settings(models=tmp_path))
+    with pytest.raises(Unusable, match="only works on upright shapes"):
+        client.segment(CHAIR, model="net", category="b") if segment else client.classify(
+            CHAIR, model="net"
+        )
+    if segment:
+        with pytest.raises(Unusable, match="cannot predict the category"):
+            client.segment(CHAIR, model="net", up="y")
+        answer = client.segment(CHAIR, model="net", up="y", category="b")
+        assert [part["name"] for part in answer["segments"]] == ["q", "r"]
+    else:
+        top = client.classify(CHAIR, model="net", up="y")["top"]
+        assert sum(guess["score"] for guess in top) == pytest.approx(1, abs=1e-3)
+
+
+def test_nothing_is_written_if_the_graph_disagrees(tmp_path):
+    network = TINY.build(TWO)
+    network.classes.register_forward_hook(lambda _, __, out: out + torch.compiler.is_exporting())
+    with pytest.raises(ModelError, match="differs from PyTorch"):
+        export(network, Manifest(plan=TINY.plan(False), labels=TWO), tmp_path / "net", fp16=True)
+    assert not (tmp_path / "net").exists()
+
+
+def test_normals_come_from_the_file_or_else_the_mesh():
+    stored = Subject(
+        read_cloud(
+            ply(CHAIR, nx=CHAIR[:, 0], ny=[0] * 4096, nz=[0] * 4096), fields=["nx", "ny", "nz"]
+        )
+    )
+    assert_allclose(stored.normals(64)[:, 0], np.sign(CHAIR[stored.sample(64).source, 0]))
+    mesh = Subject(read_cloud(ply(table_mesh()[0], faces=table_mesh()[1])))
+    heights = mesh.sample(512).points[:, 2]
+    assert np.median(mesh.normals(512)[heights == heights.max()], axis=0).tolist() == [0, 0, 1]
+
+
+def test_missing_normals_are_estimated_or_the_extra_is_named(open3d, tmp_path, monkeypatch):
+    export(TINY.build(TWO), Manifest(plan=TINY.plan(False), labels=TWO), tmp_path / "net", True)
+    client = LocalClient(Settings(models=tmp_path))
+    for points in (CHAIR, CHAIR * [1, 0, 1]):
+        assert client.classify(points, model="net", up="y")["label"] in "ab"
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(Unusable, match=r"pip install .*open3d"):
+        client.classify(CHAIR, model="net", up="y")
