@@ -1,0 +1,3 @@
+from pointserve.cli import main
+
+main()

@@ -1,0 +1,124 @@
+"""The routes."""
+
+import secrets
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request, Response
+from multipart import parse_options_header
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from pointserve.api import openapi
+from pointserve.api.admission import Admission
+from pointserve.api.metrics import Metrics
+from pointserve.api.uploads import receive
+from pointserve.errors import Overloaded, Unauthorized
+from pointserve.inference.catalogue import Catalogue, catalogue
+from pointserve.inference.encoding import MEDIA_TYPES
+from pointserve.inference.engine import Engine
+from pointserve.inference.manifest import Task
+from pointserve.inference.options import ClassifyOptions, SegmentOptions
+from pointserve.inference.results import Classification, Segmentation
+from pointserve.settings import Settings
+
+router = APIRouter()
+
+
+@dataclass
+class Service:
+    settings: Settings
+    engine: Engine
+    admission: Admission
+    metrics: Metrics
+
+
+@router.post(
+    "/classify",
+    response_model=Classification,
+    responses=openapi.responses(openapi.CLASSIFICATION),
+    openapi_extra=openapi.upload_operation(ClassifyOptions),
+)
+async def classify(request: Request) -> Response:
+    """Name the shape in a cloud or mesh."""
+    return await _answer(request, "classify", {})
+
+
+@router.post(
+    "/segment",
+    response_model=Segmentation,
+    responses=openapi.responses(openapi.SEGMENTATION, files=True),
+    openapi_extra=openapi.upload_operation(SegmentOptions),
+)
+async def segment(request: Request) -> Response:
+    """Label every point: an object's parts, or a whole frame's surfaces and objects."""
+    accepted = _preferred_format(request.headers.get("accept", ""))
+    return await _answer(request, "segment", {"format": accepted})
+
+
+@router.get("/models")
+async def models(request: Request) -> Catalogue:
+    """The models on offer, with their labels, accuracy and terms."""
+    return catalogue(_authorised(request).engine.store)
+
+
+@router.get("/healthz")
+async def healthz() -> dict[str, str]:
+    """Whether the process is alive."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readyz(request: Request) -> dict[str, str]:
+    """Whether it takes work: from the end of warm-up until it is told to stop."""
+    if _service(request).admission.draining:
+        raise Overloaded("the server is shutting down")
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics, summed over the workers."""
+    return Response(_authorised(request).metrics.report(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _answer(request: Request, task: Task, defaults: dict[str, str]) -> Response:
+    service, clock = _authorised(request), request.scope["clock"]
+    with service.admission.admit() as reserve:
+        upload = await receive(request, service.settings, reserve)
+        clock.lap("upload")
+
+        def work() -> Response:
+            clock.lap("queue")
+            body, output = service.engine.answer(
+                task, upload.data, defaults | upload.options, clock
+            )
+            return Response(body, media_type=MEDIA_TYPES[output])
+
+        try:
+            return await service.admission.compute(request, work)
+        finally:
+            # An error's traceback would keep the bytes alive after their room is given back.
+            upload.data = bytearray()
+
+
+def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def _authorised(request: Request) -> Service:
+    service, headers = _service(request), request.headers
+    if key := service.settings.api_key:
+        given = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
+        if not secrets.compare_digest(given.encode("latin-1"), key.get_secret_value().encode()):
+            raise Unauthorized("a valid API key is needed: send it as Authorization: Bearer KEY")
+    return service
+
+
+def _preferred_format(accept: str) -> str:
+    offers = [parse_options_header(offer.strip()) for offer in accept.split(",")]
+    formats = {media: name for name, media in MEDIA_TYPES.items()}
+    # Quality values are 0 or 1 with up to three decimals, so they sort as text.
+    ranked = [
+        (p.get("q", "1").rstrip("0."), formats[media]) for media, p in offers if media in formats
+    ]
+    return max((offer for offer in ranked if offer[0]), key=lambda o: o[0], default=("", "json"))[1]
