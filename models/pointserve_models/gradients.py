@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import platform
+import signal
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -77,6 +78,7 @@ class Gradients(Dataset[Batch]):
         self, steps: range, shard: int, shares: list[Tensor], pipe: Connection, parents: Connection
     ) -> None:
         parents.close()  # So that the pipe breaks, and this worker ends, if the parent is killed.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
         torch.manual_seed(torch.initial_seed() + steps.start + shard)
         parameters = list(self.network.parameters())
         for step in steps:
@@ -89,8 +91,7 @@ class Gradients(Dataset[Batch]):
 
     def _loss(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device, torch.bfloat16, _has_bfloat16(self.device)):
-            outputs = self.network.train()(batch)
-        return self.objective.forward(outputs, batch)
+            return self.objective.forward(self.network.train()(batch), batch)
 
 
 def _has_bfloat16(device: str) -> bool:

@@ -7,6 +7,7 @@ from pointserve.inference.manifest import Labels
 from pointserve_models.data.batches import Batch
 
 _CLASS_WEIGHT_IN_SEGMENTERS = 0.15
+_DISTILLED_SHARE = 0.7
 
 
 class Objective(nn.Module):
@@ -15,9 +16,10 @@ class Objective(nn.Module):
     columns: Tensor
     real: Tensor
 
-    def __init__(self, labels: Labels, smoothing: float) -> None:
+    def __init__(self, labels: Labels, smoothing: float, teachers: list[nn.Module]) -> None:
         super().__init__()
-        self.smoothing = smoothing
+        self.smoothing, self.classes = smoothing, len(labels.classes)
+        self.teachers = nn.ModuleList(teachers).requires_grad_(False)
         spans = [labels.part_columns(c) for c in range(len(labels.parts))] + [slice(0, 1)]
         starts, stops = torch.tensor([(span.start, span.stop) for span in spans]).T[..., None]
         columns = starts + torch.arange(int((stops - starts).max()))
@@ -28,18 +30,30 @@ class Objective(nn.Module):
         loss = nn.functional.cross_entropy(
             outputs["logits"].float(), batch["category"], label_smoothing=self.smoothing
         )
+        if self.teachers:
+            loss = loss.lerp(self._distillation_loss(outputs, batch), _DISTILLED_SHARE)
         if "parts" not in batch:
             return loss
         return self._part_loss(outputs, batch) + _CLASS_WEIGHT_IN_SEGMENTERS * loss
 
-    def part_logits(self, outputs: dict[str, Tensor], labels: Tensor) -> Tensor:
+    def _distillation_loss(self, outputs: dict[str, Tensor], batch: Batch) -> Tensor:
+        """Cross-entropy against the teachers' mean scores, on the shapes that have a class."""
+        taught = torch.stack(
+            [teacher(batch)["logits"].float().softmax(1) for teacher in self.teachers]
+        )
+        losses = nn.functional.cross_entropy(
+            outputs["logits"].float(), taught.mean(0), reduction="none"
+        )
+        return (losses * (batch["category"] < self.classes)).mean()
+
+    def _part_logits(self, outputs: dict[str, Tensor], labels: Tensor) -> Tensor:
         """(batch, parts, points) for each shape's own class, padded with impossible parts."""
         logits = outputs["point_logits"]
         own = logits.gather(2, self.columns[labels][:, None].expand(-1, logits.shape[1], -1))
         return own.float().mT.contiguous().masked_fill(~self.real[labels][..., None], -1e4)
 
     def _part_loss(self, outputs: dict[str, Tensor], batch: Batch) -> Tensor:
-        logs = self.part_logits(outputs, batch["category"]).log_softmax(dim=1)
+        logs = self._part_logits(outputs, batch["category"]).log_softmax(dim=1)
         parts = batch["parts"][:, None]
         truth = (parts == torch.arange(logs.shape[1], device=parts.device)[:, None]).float()
         entropy = -(logs * truth).sum() / truth.sum().clamp(min=1)

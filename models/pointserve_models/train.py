@@ -1,5 +1,6 @@
 """From a data set and a recipe to a calibrated checkpoint."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tqdm import tqdm
 from pointserve.errors import ModelError
 from pointserve.geometry.normals import estimate_normals
 from pointserve.inference.manifest import Manifest, Provenance
+from pointserve.inference.plan import Plan
 from pointserve.inference.store import DEFAULTS
 from pointserve_models.checkpoint import WEIGHTS_FILE, Card, load_checkpoint, save_checkpoint
 from pointserve_models.data.batches import Sampler
@@ -31,6 +33,7 @@ def train_folder(
     epochs: int | None,
     up: str | None,
     outsiders: Path | None,
+    teachers: list[Path],
     device: str,
 ) -> None:
     """`pointserve train`: with no recipe, fine-tune the shipped model for the data's task."""
@@ -54,7 +57,15 @@ def train_folder(
         f"{len(dataset.train)} shapes to train on and {len(dataset.validation)} held out; {device}"
     )
     weights = None if start in (None, _SCRATCH) else Path(str(start))
-    train(dataset, recipe, out, weights, read_dataset(outsiders) if outsiders else None, device)
+    train(
+        dataset,
+        recipe,
+        out,
+        weights,
+        read_dataset(outsiders) if outsiders else None,
+        teachers,
+        device,
+    )
     print((out / LOG_FILE).read_text().splitlines()[-1])
 
 
@@ -64,6 +75,7 @@ def train(
     folder: Path,
     start: Path | None = None,
     outsiders: Dataset | None = None,
+    teachers: Sequence[Path] = (),
     device: str = "cpu",
 ) -> None:
     """Leave weights, recipe and log in `folder`, resuming a run that was interrupted there."""
@@ -89,9 +101,10 @@ def train(
         dataset = _with_normals(dataset)
     sampler = Sampler(dataset, plan, recipe.augmentation, _outsiders(outsiders, recipe))
     validation = Validation(sampler, device)
+    taught_by = [_teacher(path, plan, dataset) for path in teachers]
 
     folder.mkdir(parents=True, exist_ok=True)
-    Trainer(network, sampler, recipe, device).fit(folder, validation)
+    Trainer(network, sampler, recipe, taught_by, device).fit(folder, validation)
 
     manifest = Manifest(
         provenance=provenance,
@@ -116,6 +129,13 @@ def _start_from(network: nn.Module, dataset: Dataset, recipe: Recipe, start: Pat
     except RuntimeError as error:
         raise ModelError(f"{start} does not fit the recipe's architecture: {error}") from error
     return card.manifest.provenance
+
+
+def _teacher(path: Path, plan: Plan, dataset: Dataset) -> nn.Module:
+    network, card = load_checkpoint(path)
+    if (card.manifest.plan, card.manifest.labels) != (plan, dataset.labels):
+        raise ModelError(f"{path} cannot teach this network: its inputs or classes differ")
+    return network
 
 
 def _both(own: str, inherited: str) -> str:

@@ -25,10 +25,19 @@ _SMALLEST_MUON_SIDE = 64
 
 
 class Trainer:
-    def __init__(self, network: nn.Module, sampler: Sampler, recipe: Recipe, device: str) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        sampler: Sampler,
+        recipe: Recipe,
+        teachers: list[nn.Module],
+        device: str,
+    ) -> None:
         self.network, self.sampler, self.recipe = network.to(device), sampler, recipe
         self.device = device
-        self.objective = Objective(sampler.dataset.labels, recipe.label_smoothing).to(device)
+        self.objective = Objective(sampler.dataset.labels, recipe.label_smoothing, teachers).to(
+            device
+        )
         self.optimisers = _optimisers(list(network.parameters()), recipe)
         self.batch_size = min(recipe.batch_size, max(4, len(sampler.dataset.train)))
         self.steps = max(1, len(sampler.dataset.train) // self.batch_size)

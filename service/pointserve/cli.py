@@ -120,6 +120,9 @@ def train(
     epochs: Annotated[int | None, Option(min=1)] = None,
     up: Annotated[str | None, Option(help="The up axis that all your files share, if any.")] = None,
     outsiders: Annotated[Path | None, Option(help="Data to learn as none of these.")] = None,
+    teacher: Annotated[
+        list[Path] | None, Option(help="A checkpoint to distil; repeatable.")
+    ] = None,
     device: Device = Device.auto,
 ) -> None:
     """Train a model and write a folder that `serve --models` loads. Repeat to resume."""
@@ -127,7 +130,7 @@ def train(
         from pointserve_export.export import export_checkpoint
         from pointserve_models.train import train_folder
 
-    train_folder(data, out, start, recipe, epochs, up, outsiders, device.value)
+    train_folder(data, out, start, recipe, epochs, up, outsiders, teacher or [], device.value)
     export_checkpoint(out, out)
     print(f"Serve it with: pointserve serve --models {out}")
 

@@ -65,8 +65,10 @@ def test_five_people_are_five_objects(client, shared):
 
 
 def test_a_lidar_sweeps_ground_is_a_surface(client, shared):
-    ground = of_kind(client.segment(shared / "files/scenes/patchwork__000000.pcd"), "surface")[0]
-    assert ground["name"] == "support" and ground["points"] > 50_000 and ground["centroid"][2] < -1
+    answer = client.segment(shared / "files/scenes/patchwork__000000.pcd")
+    ground = of_kind(answer, "surface")[0]
+    assert ground["name"] == "support" and ground["points"] > 50_000
+    assert all(s["max"][2] > ground["centroid"][2] for s in of_kind(answer, "object")[:10])
 
 
 def test_whole_frames_are_not_classified_with_confidence(client, shared):

@@ -29,6 +29,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
     metrics = Metrics()
     engine = Engine(settings)
+    log.info("warming up; a first start also compiles kernels, for about half a minute")
     warm_up(engine)
     engine.store.on_batch = metrics.batch_size.observe
     # Threads beyond the cores let a small request pass a large one, and fill a GPU's next batch.

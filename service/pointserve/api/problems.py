@@ -44,6 +44,10 @@ async def respond(_: Request, error: Exception) -> Response:
         return Response(status_code=_CLIENT_GONE)
     if isinstance(error, HTTPException):
         return _problem(error.status_code, f"{error.detail}: see /docs", error.headers)
+    return refusal(error)
+
+
+def refusal(error: Exception) -> Response:
     return _problem(STATUSES[type(error)], str(error), _HEADERS.get(type(error)))
 
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Request, Response
 from multipart import parse_options_header
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from pointserve.api import openapi
+from pointserve.api import openapi, problems
 from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
 from pointserve.api.uploads import receive
-from pointserve.errors import Overloaded, Unauthorized
+from pointserve.errors import Overloaded, PointserveError, Unauthorized
 from pointserve.inference.catalogue import Catalogue, catalogue
 from pointserve.inference.encoding import MEDIA_TYPES
 from pointserve.inference.engine import Engine
@@ -88,16 +88,15 @@ async def _answer(request: Request, task: Task, defaults: dict[str, str]) -> Res
 
         def work() -> Response:
             clock.lap("queue")
-            body, output = service.engine.answer(
-                task, upload.data, defaults | upload.options, clock
-            )
+            options = defaults | upload.options
+            try:
+                body, output = service.engine.answer(task, upload.data, options, clock)
+            except PointserveError as error:
+                # Raised through the future, it would form a cycle that keeps the upload alive.
+                return problems.refusal(error)
             return Response(body, media_type=MEDIA_TYPES[output])
 
-        try:
-            return await service.admission.compute(request, work)
-        finally:
-            # An error's traceback would keep the bytes alive after their room is given back.
-            upload.data = bytearray()
+        return await service.admission.compute(request, work)
 
 
 def _service(request: Request) -> Service:

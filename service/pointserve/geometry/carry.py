@@ -17,31 +17,21 @@ def carry_labels(sample: Floats, labels: Indices, points: Floats, carried: Indic
     Each cell of a grid over the unit sphere lists the sampled points that can be nearest to
     anything inside it. Most lists hold one label only, so most points need no search at all.
     """
-    axes, distances = by_axis(sample), np.empty(len(sample), np.float32)
-    side = int(min(max(0.5 * np.cbrt(len(points)), 8), 64))
+    side = int(min(max(0.42 * np.cbrt(len(points)), 8), 64))
     cells = _cells(points, side)
-    starts, candidates = _list_candidates(axes, labels, cells, carried, side)
+    spans, listed = _list_candidates(by_axis(sample), labels, cells, carried, side)
+    axes, listed_labels = by_axis(sample[listed]), labels[listed]
     for i in range(len(points)):
-        if carried[i] != UNSET:
-            continue
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        first, last = starts[cells[i]], starts[cells[i] + 1]
-        if first == last:
-            squared_distances(axes, x, y, z, distances)
-            carried[i] = labels[_lowest(distances) & 0xFFFFFFFF]
-            continue
-        best, least = candidates[first], np.float32(np.inf)
-        for k in range(first, last if last - first > 1 else first):
-            j = np.uint32(candidates[k])
-            dx, dy, dz = sample[j, 0] - x, sample[j, 1] - y, sample[j, 2] - z
-            distance = dx * dx + dy * dy + dz * dz
-            best, least = candidates[k] if distance < least else best, min(least, distance)
-        carried[i] = labels[best]
+        if carried[i] == UNSET:
+            first, last = spans[cells[i], 0], spans[cells[i], 1]
+            if last - first > 1:
+                first = _closest(axes, first, last, points[i, 0], points[i, 1], points[i, 2])
+            carried[i] = listed_labels[first]
 
 
 @kernel
 def _cells(points: Floats, side: int) -> Indices:
-    """Points outside the grid share one last cell, which lists nothing."""
+    """Points outside the grid share one last cell."""
     cells, flat = np.empty(len(points), np.int32), points.reshape(-1)
     scale, reach = np.float32(side / (2 * _REACH)), np.float32(_REACH)
     for i in range(len(points)):
@@ -60,26 +50,28 @@ def _list_candidates(
     for i in range(len(cells)):
         waiting[cells[i]] += carried[i] == UNSET
     size, width = axes.shape[1], 2 * _REACH / side
-    starts, candidates = np.zeros(side**3 + 2, np.int32), np.empty(16 * size, np.int32)
-    distances, used = np.empty(size, np.float32), 0
-    for cell in range(side**3):
-        # A list costs a few plain searches to make.
-        if waiting[cell] > 3:
-            if used + size >= len(candidates):
-                candidates = np.concatenate((candidates, candidates))
-            x = np.float32((cell // side**2 + 0.5) * width - _REACH)
-            y = np.float32((cell // side % side + 0.5) * width - _REACH)
-            z = np.float32((cell % side + 0.5) * width - _REACH)
-            squared_distances(axes, x, y, z, distances)
-            used += _shortlist(distances, labels, 1.001 * np.sqrt(3) * width, candidates[used:])
-        starts[cell + 1] = used
-    starts[-1] = used
-    return starts, candidates
+    # The first list is the whole sample, for cells with too few points to repay their own.
+    spans, listed = np.zeros((side**3 + 1, 2), np.int32), np.empty(16 * size, np.int32)
+    spans[:, 1], listed[:size], used = size, np.arange(size), size
+    distances = np.empty(size, np.float32)
+    for cell in np.flatnonzero(waiting[:-1] > 4):
+        if used + size >= len(listed):
+            listed = np.concatenate((listed, listed))
+        x = np.float32((cell // side**2 + 0.5) * width - _REACH)
+        y = np.float32((cell // side % side + 0.5) * width - _REACH)
+        z = np.float32((cell % side + 0.5) * width - _REACH)
+        squared_distances(axes, x, y, z, distances)
+        closest = _closest(axes, 0, size, x, y, z)
+        spans[cell, 0] = used
+        used += _shortlist(distances, labels, closest, 1.001 * np.sqrt(3) * width, listed[used:])
+        spans[cell, 1] = used
+    return spans, listed[:used]
 
 
 @kernel
-def _shortlist(distances: Floats, labels: Indices, diagonal: float, out: Indices) -> int:
-    closest = _lowest(distances) & 0xFFFFFFFF
+def _shortlist(
+    distances: Floats, labels: Indices, closest: int, diagonal: float, out: Indices
+) -> int:
     limit = np.float32((np.sqrt(distances[closest]) + diagonal) ** 2)
     label, mixed = labels[closest], False
     for j in range(len(distances)):
@@ -87,17 +79,22 @@ def _shortlist(distances: Floats, labels: Indices, diagonal: float, out: Indices
     if not mixed:
         out[0] = closest
         return 1
-    listed = 0
+    count = 0
     for j in range(len(distances)):
-        out[listed] = j
-        listed += distances[j] <= limit
-    return listed
+        out[count] = j
+        count += distances[j] <= limit
+    return count
 
 
 @kernel
-def _lowest(distances: Floats) -> np.int64:
-    """The least distance's bits, above its index."""
-    bits, lowest = distances.view(np.int32), np.int64(np.iinfo(np.int64).max)
-    for j in range(len(bits)):
-        lowest = min(lowest, np.int64(bits[j]) << 32 | j)
-    return lowest
+def _closest(
+    axes: Floats, first: int, last: int, x: np.float32, y: np.float32, z: np.float32
+) -> int:
+    """The lowest of keys that hold a distance's bits above its index. Unsigned, they vectorise."""
+    lowest = ~np.uint64(0)
+    for step in range(last - first):
+        j = np.uint64(first + step)
+        dx, dy, dz = axes[0, j] - x, axes[1, j] - y, axes[2, j] - z
+        bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32)
+        lowest = min(lowest, np.uint64(bits) << np.uint64(32) | j)
+    return int(np.int64(lowest & np.uint64(0xFFFFFFFF)))

@@ -14,6 +14,7 @@ NO_PLANE = -1
 
 _PATCH_RADIUS = np.array([0.07], np.float32)
 _SEEDS = 40
+_VOTERS = 1500
 _SEARCH_TOLERANCE = 0.02
 _TOLERANCE_RANGE = (0.006, 0.02)
 _FLATNESS = 0.1
@@ -101,19 +102,23 @@ def _describe(sample: Floats, members: Mask) -> Plane:
 def _best_plane(
     sample: Floats, shapes: Floats, free: Mask, seeds: np.typing.NDArray[np.intp], normals: Doubles
 ) -> Mask:
-    best = np.zeros(len(sample), np.bool_)
+    voters = sample[:_VOTERS]
+    best = np.zeros(len(voters), np.bool_)
     for s in range(len(seeds)):
         normal, offset = normals[s].copy(), (normals[s] * sample[seeds[s]]).sum()
-        members = _members(sample, shapes, free, normal, offset)
+        members = _members(voters, shapes, free, normal, offset)
         # One patch's normal is rough, so a promising plane is refitted as it grows.
         for _ in range(4):
             if members.sum() < max(0.4 * best.sum(), 3):
                 break
-            normal, offset, _variances = _fit(sample, members)
-            members = _members(sample, shapes, free, normal, offset)
+            normal, offset, _variances = _fit(voters, members)
+            members = _members(voters, shapes, free, normal, offset)
         if members.sum() > best.sum():
             best = members
-    return best
+    if not best.any():
+        return np.zeros(len(sample), np.bool_)
+    normal, offset, _variances = _fit(voters, best)
+    return _members(sample, shapes, free, normal, offset)
 
 
 @summing_kernel

@@ -73,7 +73,7 @@ def choose_device(wanted: Device | Literal["auto"], trial: Path) -> Device:
 def _require_driver() -> None:
     """Without a GPU, ONNX Runtime blames missing libraries, at length."""
     if PROVIDERS["cuda"] not in ort.get_available_providers():
-        raise ModelError("this ONNX Runtime has no CUDA provider: install onnxruntime-gpu alone")
+        raise ModelError("this build of ONNX Runtime has no CUDA provider: onnxruntime-gpu has")
     try:
         status = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0)
     except OSError:

@@ -16,8 +16,8 @@ const FRAGMENT_SHADER = `
   precision mediump float;
   varying vec3 shade;
   void main() { gl_FragColor = vec4(shade, 1.0); }`;
-// While it turns, a large cloud is drawn in part, so that it keeps up even without a GPU.
-const MOVING_POINTS = 60000;
+// While it turns, only as much of a cloud is drawn as keeps up, even without a GPU.
+const FEWEST_MOVING_POINTS = 5000, SLOW_FRAME_MS = 28, REST_MS = 400;
 
 const cross = (a, b) => [0, 1, 2].map((i) => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
 const mix = (a, b, angle) => a.map((value, i) => value * Math.cos(angle) + b[i] * Math.sin(angle));
@@ -108,7 +108,7 @@ export class Viewer {
     }
     this.up = [..."xyz"].map((axis) => (up.endsWith(axis) ? (up.startsWith("-") ? -1 : 1) : 0));
     this.right = up.endsWith("x") ? [0, 1, 0] : [1, 0, 0];
-    Object.assign(this, { count: points.length / 3, yaw: 0.5, pitch: 0.35, zoom: 0.75 });
+    Object.assign(this, { count: points.length / 3, moving: 60000, yaw: 0.5, pitch: 0.35, zoom: 0.75 });
     this.redraw();
   }
 
@@ -122,14 +122,19 @@ export class Viewer {
     this.resting = setTimeout(() => {
       this.resting = null;
       this.redraw();
-    }, 150);
+    }, REST_MS);
     this.redraw();
   }
 
   redraw() {
+    const asked = performance.now();
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
-      if (this.gl) this.draw(this.resting ? Math.min(this.count, MOVING_POINTS) : this.count);
+      if (this.resting) {
+        const pace = performance.now() - asked > SLOW_FRAME_MS ? 0.7 : 1.03;
+        this.moving = Math.min(Math.max(this.moving * pace, FEWEST_MOVING_POINTS), this.count);
+      }
+      if (this.gl) this.draw(this.resting ? Math.floor(this.moving) : this.count);
     });
   }
 
