@@ -1,0 +1,1 @@
+"""Measurements of the running service. Run them on an otherwise idle machine."""

@@ -1,0 +1,34 @@
+"""Print every speed figure, as Markdown tables."""
+
+import argparse
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.support import run_server
+
+from benchmarks import paths, versus
+
+SECTIONS = ("versus", "stages", "requests", "frames", "readers", "sampling", "footprint")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
+parser.add_argument("--peer", help="another server to time: a script that takes its port")
+parser.add_argument("--frames", nargs="+", type=Path, default=[], help="organized RGB-D PCD files")
+arguments = parser.parse_args()
+
+with ExitStack() as stack:
+    models = stack.enter_context(tempfile.TemporaryDirectory())
+    versus.export_ssg(models)
+    server = stack.enter_context(run_server(models=models))
+    sections = {
+        "versus": lambda: versus.compare(server, arguments.peer),
+        "stages": lambda: paths.stages(server),
+        "requests": lambda: paths.requests(server),
+        "frames": lambda: paths.frames(server, arguments.frames),
+        "readers": paths.readers,
+        "sampling": paths.sampling,
+        "footprint": paths.footprint,
+    }
+    for name in arguments.only:
+        sections[name]()
