@@ -3,6 +3,7 @@
 Kernels are compiled with bounds checks here, so a stray index is a crash and not luck.
 """
 
+import inspect
 import os
 import sys
 import tempfile
@@ -14,10 +15,16 @@ import atheris
 
 def main(folder):
     os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(folder / "kernels")}
-    with atheris.instrument_imports(include=["pointserve.formats"]):
-        from pointserve.errors import PointserveError
-        from pointserve.formats import Limits, read_cloud
     from support import CHAIR, PCD_ENCODINGS, PLY_ENCODINGS, pcd, ply
+
+    from pointserve.errors import PointserveError
+    from pointserve.formats import Limits, read_cloud
+
+    # Coverage guides the fuzzer through the Python only: numba cannot compile instrumented code.
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith("pointserve.formats") else ():
+            if inspect.isfunction(value) and value.__module__ == name:
+                atheris.instrument_func(value)
 
     def read(data):
         with suppress(PointserveError):

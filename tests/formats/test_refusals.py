@@ -62,9 +62,10 @@ def test_any_mutation_gives_a_sound_cloud_or_our_own_error(data, edits):
         (ASCII.replace(b"vertex 3", b"vertex -3"), Malformed, "not a count"),
         (ply(POINTS, faces=[[0, 1, 200]]), Malformed, "refers to point 200"),
         (ply(POINTS, faces=[[0, 1, -1]]), Malformed, "refers to point -1"),
+        (b"FIELDS x y z\nPOINTS 1\nDATA\xff\xffinary\n", Malformed, "no DATA line"),
         (b"ply\n" + b"comment x\n" * 7000, TooLarge, "header limit"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_the_cause_is_named(data, error, cause):
     with pytest.raises(error, match=cause):

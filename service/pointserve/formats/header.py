@@ -9,7 +9,7 @@ from pointserve.formats.cloud import Limits
 def split_header(data: memoryview, last_word: str, limits: Limits) -> tuple[list[list[str]], int]:
     """The words of each line up to the one that starts with `last_word`, and where that ends."""
     head = bytes(data[: limits.header_bytes])
-    last_line = rb"(?i)[\r\n][ \t]*%b\b[^\r\n]*(\r\n|\r|\n|$)" % last_word.encode()
+    last_line = rb"(?i)[\r\n][ \t]*%b(?:[ \t][^\r\n]*)?(\r\n|\r|\n|$)" % last_word.encode()
     match = re.search(last_line, head)
     if len(data) > len(head) and (not match or match.end() == len(head)):
         raise TooLarge(f"no {last_word} line within the header limit of {len(head)} bytes")

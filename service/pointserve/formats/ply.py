@@ -32,7 +32,7 @@ def read(data: memoryview, limits: Limits, fields: Iterable[str]) -> Cloud:
     lines, at = split_header(data, "end_header", limits)
     encoding = _encoding(lines)
     elements = _elements(lines, _BYTE_ORDERS[encoding], limits)
-    vertices = next((table for name, table in elements if name == "vertex"), None)
+    vertices = elements.get("vertex")
     if vertices is None:
         raise Unusable("the file has no vertex element, so no x, y and z: save it with its points")
     require_xyz([p.name for p in vertices.properties if not p.length_type])
@@ -40,10 +40,10 @@ def read(data: memoryview, limits: Limits, fields: Iterable[str]) -> Cloud:
     body = text if encoding == "ascii" else binary
     wanted = {"vertex": [*XYZ, *fields], "face": _CORNER_LISTS, "tristrips": _CORNER_LISTS}
     found: dict[str, Rows] = {}
-    for name, table in elements:
+    for name, table in elements.items():
         found[name] = body.read_rows(data, at, table, wanted.pop(name, []))
         at = found[name].end
-    filled = [table for _, table in elements if table.count]
+    filled = [table for table in elements.values() if table.count]
     body.check_end(data, at, filled[-1] if filled else vertices)
 
     columns = found["vertex"].columns
@@ -65,24 +65,25 @@ def _height(lines: list[list[str]], points: int) -> int:
     return rows if points and points % rows == 0 else 1
 
 
-def _elements(lines: list[list[str]], order: str, limits: Limits) -> list[tuple[str, Table]]:
+def _elements(lines: list[list[str]], order: str, limits: Limits) -> dict[str, Table]:
     def type_of(name: str) -> np.dtype[np.generic]:
         if name not in _TYPES:
             raise Malformed(f"the header has the unknown property type {quoted(name)}")
         return np.dtype(order + _TYPES[name])
 
-    elements: list[tuple[str, Table]] = []
+    elements: dict[str, Table] = {}
+    properties: list[Property] = []
     for words in lines:
         match [word.lower() for word in words]:
-            case ["element", name, count] if name not in dict(elements):
+            case ["element", name, count] if name not in elements:
                 noun = _NOUNS.get(name, f"{quoted(name)} elements")
                 limit = limits.points if name == "vertex" else limits.faces
-                elements.append((name, Table(noun, count_in(count, f"number of {noun}"), limit)))
+                elements[name] = Table(noun, count_in(count, f"number of {noun}"), limit)
+                properties = elements[name].properties
             case ["property", "list", length, item, name] if elements:
-                listed = Property(name, type_of(item), length_type=type_of(length))
-                elements[-1][1].properties.append(listed)
+                properties.append(Property(name, type_of(item), length_type=type_of(length)))
             case ["property", kind, *name_words] if elements and name_words:
-                elements[-1][1].properties.append(Property(" ".join(name_words), type_of(kind)))
+                properties.append(Property(" ".join(name_words), type_of(kind)))
             case ["element" | "property", *_]:
                 raise Malformed(f"the header line {quoted(' '.join(words))} is wrong or repeated")
     return elements
