@@ -4,6 +4,7 @@ The weights are random, so only its timing means anything. It reads float32 xyz 
 Usage: python -m benchmarks.baseline onnx|torch PORT
 """
 
+import logging
 import sys
 import warnings
 from itertools import pairwise
@@ -72,6 +73,7 @@ def load(runtime, segment):
     if runtime == "torch":
         return lambda points: network(*map(torch.from_numpy, prepare(points, segment))).numpy()
     example = prepare(np.random.default_rng(0).random((2048, 3), np.float32), segment)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         graph = torch.onnx.export(network, tuple(map(torch.from_numpy, example)), verbose=False)
     options = ort.SessionOptions()

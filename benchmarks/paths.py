@@ -31,10 +31,13 @@ def readers():
     for count in (30_000, 300_000):
         points = table_cloud(count).round(4)
         text = points.astype(float).round(4)
-        faces = [list(range(i, i + 3 + i % 2)) for i in range(count - 4)]
+        grid = np.indices((count // 100, 100, 1), np.float32).reshape(3, -1).T
+        faces = [
+            [i, i + 1, i + 101, i + 100][: 3 + i % 2] for i in range(count - 101) if i % 100 < 99
+        ]
         files = {f"{e}.ply": ply(text if e == "ascii" else points, e) for e in PLY_ENCODINGS}
         files |= {f"{e}.pcd": pcd(text if e == "ascii" else points, e) for e in PCD_ENCODINGS}
-        files["mixed_faces.ply"] = ply(points, faces=faces)
+        files["mixed_faces.ply"] = ply(grid, faces=faces)
         for name, data in files.items():
             theirs = open3d.io.read_triangle_mesh if "faces" in name else open3d.io.read_point_cloud
             with tempfile.TemporaryDirectory() as folder:

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import CHAIR, ply, run_command, run_server
+from support import CHAIR, ROOT, ply, run_command, run_server
 
 from pointserve.client import Client
 from pointserve.errors import ModelError
+from pointserve.inference.manifest import Labels
 from pointserve_models.checkpoint import load_checkpoint
+from pointserve_models.data.dataset import Dataset, clean_shape
 from pointserve_models.data.layouts import read_dataset
-from pointserve_models.recipe import fine_tuning
+from pointserve_models.recipe import fine_tuning, read_recipe
 from pointserve_models.train import train
 from pointserve_models.trainer import Trainer
 
@@ -82,3 +84,23 @@ def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypa
     log = (tmp_path / "resumed" / "log.jsonl").read_text().splitlines()
     assert [json.loads(line)["epoch"] for line in log] == [1, 2, 3]
     assert np.isfinite([json.loads(line)["loss"] for line in log]).all()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "models/recipes").glob("*.json")), ids=lambda p: p.stem
+)
+def test_each_recipe_takes_a_sparse_step_and_a_full_one(path, tmp_path):
+    segment, points = "parts" in path.stem, CHAIR[::8, [0, 2, 1]]
+    labels = Labels(classes=("a", "b"), parts=(("low", "high"),) * 2 if segment else ())
+    parts = points[:, 2] > 500 if segment else None
+    shapes = [clean_shape(points * (1, 1, 1 + i), i % 2, parts, points) for i in range(4)]
+    recipe = read_recipe(path)
+    if recipe.architecture.kind == "pointnet2":
+        design = recipe.architecture.model_copy(update={"normals": True})
+        recipe = recipe.model_copy(update={"architecture": design, "sparse_share": 0.5})
+    train(Dataset(labels, shapes, shapes[:1]), recipe.model_copy(update={"epochs": 2}), tmp_path)
+
+    torch.manual_seed(recipe.seed)
+    before, after = recipe.architecture.build(labels), load_checkpoint(tmp_path)[0]
+    for start, end in zip(before.parameters(), after.parameters(), strict=True):
+        assert end.isfinite().all() and not torch.equal(start, end)

@@ -17,7 +17,7 @@ def carry_labels(sample: Floats, labels: Indices, points: Floats, carried: Indic
     Each cell of a grid over the unit sphere lists the sampled points that can be nearest to
     anything inside it. Most lists hold one label only, so most points need no search at all.
     """
-    side = int(min(max(0.42 * np.cbrt(len(points)), 8), 64))
+    side = int(min(max(0.66 * np.cbrt(len(points)), 12), 64))
     cells = _cells(points, side)
     spans, listed = _list_candidates(by_axis(sample), labels, cells, carried, side)
     axes, listed_labels = by_axis(sample[listed]), labels[listed]
