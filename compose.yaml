@@ -18,7 +18,7 @@ services:
       - ALL
     security_opt:
       - no-new-privileges:true
-    mem_limit: 4g
+    mem_limit: 6g
     stop_grace_period: 60s
     restart: unless-stopped
 

@@ -4,7 +4,7 @@ services:
     build:
       target: gpu
     image: pointserve-gpu
-    mem_limit: 6g
+    mem_limit: 8g
     deploy:
       resources:
         reservations:

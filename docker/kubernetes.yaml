@@ -20,7 +20,7 @@ spec:
             - {name: http, containerPort: 8000}
           resources:
             requests: {cpu: "2", memory: 1Gi}
-            limits: {cpu: "2", memory: 4Gi}
+            limits: {cpu: "2", memory: 6Gi}
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 3

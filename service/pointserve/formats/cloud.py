@@ -19,7 +19,7 @@ class Limits:
     bytes: int = 256 * 2**20
     """Of a file, and of its content once decompressed."""
     points: int = 10_000_000
-    faces: int = 20_000_000
+    faces: int = 10_000_000
     header_bytes: int = 2**16
 
 
