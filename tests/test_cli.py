@@ -6,7 +6,9 @@ import sys
 import pytest
 from support import CHAIR_FILE, run_command
 
+from pointserve.errors import Unusable
 from pointserve.formats import read_cloud
+from pointserve.viewer import show_cloud
 
 
 @pytest.fixture(params=["here", "server"])
@@ -44,6 +46,14 @@ def test_segment_prints_its_parts_and_never_overwrites_its_input(tmp_path):
     assert "seat" in run_command("segment", path).stdout
     assert "is the input" in run_command("segment", path, "-o", path).stderr
     assert (tmp_path / "chair.ply").read_bytes() == CHAIR_FILE.read_bytes()
+
+
+def test_show_without_a_display_says_so(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("sys.platform", "linux")
+    with pytest.raises(Unusable, match="no window"):
+        show_cloud(CHAIR_FILE.read_bytes(), "chair")
 
 
 def test_models(where):

@@ -57,15 +57,8 @@ def train_folder(
         f"{len(dataset.train)} shapes to train on and {len(dataset.validation)} held out; {device}"
     )
     weights = None if start in (None, _SCRATCH) else Path(str(start))
-    train(
-        dataset,
-        recipe,
-        out,
-        weights,
-        read_dataset(outsiders) if outsiders else None,
-        teachers,
-        device,
-    )
+    others = read_dataset(outsiders) if outsiders else None
+    train(dataset, recipe, out, weights, others, teachers, device)
     print((out / LOG_FILE).read_text().splitlines()[-1])
 
 
@@ -112,7 +105,7 @@ def train(
         labels=dataset.labels,
         calibration=validation.calibrate(network),
     )
-    (folder / RECIPE_FILE).write_text(recipe.model_dump_json(indent=2) + "\n")
+    (folder / RECIPE_FILE).write_text(recipe.model_dump_json(indent=2) + "\n", "utf-8")
     save_checkpoint(folder, network, Card(architecture=recipe.architecture, manifest=manifest))
     (folder / STATE_FILE).unlink()
 

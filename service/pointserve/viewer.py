@@ -1,5 +1,8 @@
 """Show a labelled cloud in Open3D's window."""
 
+import os
+import sys
+
 import numpy as np
 
 from pointserve.errors import Unusable
@@ -7,9 +10,13 @@ from pointserve.extras import import_open3d
 from pointserve.formats import read_cloud
 
 _CHANNELS = ("red", "green", "blue")
+_NO_WINDOW = "no window can be opened here: write a file with --out instead"
 
 
 def show_cloud(ply: bytes, title: str) -> None:
+    # With no display, Open3D opens a window that nobody can see or close.
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        raise Unusable(_NO_WINDOW)
     open3d = import_open3d("--show")
     cloud = read_cloud(ply, fields=[*_CHANNELS, "label"])
     valid = cloud.fields["label"] >= 0
@@ -20,7 +27,7 @@ def show_cloud(ply: bytes, title: str) -> None:
     shown.colors = open3d.utility.Vector3dVector(colours)
     window = open3d.visualization.Visualizer()
     if not window.create_window(title):
-        raise Unusable("no window can be opened here: write a file with --out instead")
+        raise Unusable(_NO_WINDOW)
     window.add_geometry(shown)
     window.run()
     window.destroy_window()

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def test_two_replicas_serve_through_the_loss_of_one(monkeypatch):
     for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
         monkeypatch.setenv(name, "0")  # The second keeps Ray on loopback, on any system.
+    for check in ("READY", "HEALTH"):  # Ray's own few seconds are too few on a busy machine.
+        monkeypatch.setenv(f"RAY_SERVE_PROXY_{check}_CHECK_TIMEOUT_S", "60")
     import ray
     from ray import serve
 

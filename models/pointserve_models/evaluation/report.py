@@ -55,10 +55,12 @@ def evaluate_folder(
 
     if write:
         updated = manifest.model_copy(update={"metrics": figures})
-        (folder / MANIFEST_FILE).write_text(updated.model_dump_json(indent=2) + "\n")
+        (folder / MANIFEST_FILE).write_text(updated.model_dump_json(indent=2) + "\n", "utf-8")
     if report:
         report.mkdir(parents=True, exist_ok=True)
-        (report / f"{folder.name}.md").write_text(_class_table(folder.name, outcomes, dataset))
+        (report / f"{folder.name}.md").write_text(
+            _class_table(folder.name, outcomes, dataset), "utf-8"
+        )
         _plot_sweeps(examiner, shapes, dataset, poses).savefig(report / f"{folder.name}.png")
 
 

@@ -33,14 +33,12 @@ class Engine:
         cloud = read_cloud(data, self._limits, chain(*NORMAL_FIELDS) if wants_normals else ())
         clock.lap("parse")
         if isinstance(options, SegmentOptions):
-            answer = (
-                encode(self.segment(cloud, options, clock), cloud, options.format),
-                options.format,
-            )
+            output = options.format
+            body = encode(self.segment(cloud, options, clock), cloud, output)
         else:
-            answer = to_json(self.classify(cloud, options, clock)), "json"
+            body, output = to_json(self.classify(cloud, options, clock)), "json"
         clock.lap("encode")
-        return answer
+        return body, output
 
     def classify(self, cloud: Cloud, options: ClassifyOptions, clock: Clock) -> Classification:
         model = self._model(options.model, "classify")

@@ -98,10 +98,8 @@ class Subject:
     def _draw(self, count: int) -> tuple[Sample, Indices | None]:
         """The sample and, if it is of a mesh's surface, the triangle that each point is on."""
         if count not in self._samples:
-            self._samples[count] = self._draw_from_surface(count) or (
-                thin(self.points, count),
-                None,
-            )
+            of_surface = self._draw_from_surface(count)
+            self._samples[count] = of_surface or (thin(self.points, count), None)
         distinct = len(self._samples[count][0].points)
         if distinct < min(FEWEST_POINTS, count):
             raise Unusable(
