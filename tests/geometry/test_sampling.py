@@ -39,7 +39,7 @@ def test_thinning_ignores_order_duplicates_unit_and_place(rng, count):
     expected = thin(CHAIR, count)
     again = rng.permutation(np.concatenate([CHAIR, CHAIR[:999]])) / 1000 + [5e5, 5.4e6, 300]
     sample = thin(again, count)
-    assert_allclose(sample.points, expected.points, atol=1e-5)
+    assert_array_equal(sample.points, expected.points)
     assert_allclose(sample.points * sample.radius + sample.centre, again[sample.source], 0, 2e-3)
     assert len(np.unique(sample.points, axis=0)) == len(sample.points) >= min(count, 4000)
 

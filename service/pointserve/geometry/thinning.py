@@ -14,6 +14,7 @@ from pointserve.geometry.grid import bounds, cell_centres, cells, extent, scramb
 from pointserve.jit import kernel
 
 LATTICE = 512
+_UNIT_BOX = np.array([[0.0] * 3, [1.0] * 3])
 _POOL_FACTOR = 3
 _EVEN_GRID = 64
 _STRAY_GRID = 16
@@ -39,7 +40,9 @@ def thin(points: Points, count: int) -> Sample:
         box = bounds(points)
         found = cells(points, box, LATTICE)
         pool = lowest_cells(found, _POOL_FACTOR * count)
-        snapped = cell_centres(found[pool], box, LATTICE)
+        # In a box of its own, the sample is the same to the bit in any unit and at any place,
+        # and so are the many ties between distances on a lattice.
+        snapped, size = cell_centres(found[pool], _UNIT_BOX, LATTICE), extent(box)
         company = accompanied(snapped)
         collapsed = len(pool) < min(count, len(points) // 4)
         if not company.all():
@@ -47,14 +50,15 @@ def thin(points: Points, count: int) -> Sample:
         if zoom == _MAX_ZOOMS:
             break
         # Far outliers leave the object only a corner of the lattice: lay it again without them.
-        core = _near_median(points) if collapsed else _near_box(points, box, bounds(snapped))
+        inner = box[0] + bounds(snapped) * size
+        core = _near_median(points) if collapsed else _near_box(points, box, inner)
         if core is None:
             break
         points, source = points[core], np.flatnonzero(core) if source is None else source[core]
     chosen = spread_out(snapped, count)
     unit, centre, radius = to_unit_sphere(snapped.take(chosen, axis=0))
     picked = pool[chosen] if source is None else source[pool[chosen]].astype(np.int32)
-    return Sample(unit, picked, centre, radius)
+    return Sample(unit, picked, box[0] + centre * size, radius * size)
 
 
 def draw_as_dense(points: Points, sample: Sample, count: int) -> Floats:
