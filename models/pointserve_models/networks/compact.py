@@ -42,9 +42,7 @@ class Compact(Record):
                 kind="nearest", queries=level, among=level, size=self.neighbours
             )
             if segment:
-                searches[f"up{level}"] = Search(
-                    kind="interpolate", queries=level - 1, among=level, size=3
-                )
+                searches[f"up{level}"] = Search.propagation_from(level)
         return Plan(
             points=self.points,
             centres=self.centres,

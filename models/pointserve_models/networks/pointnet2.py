@@ -51,9 +51,7 @@ class PointNet2(Record):
                     radius=scale.radius,
                 )
             if segment:
-                searches[f"up{depth}"] = Search(
-                    kind="interpolate", queries=depth - 1, among=depth, size=3
-                )
+                searches[f"up{depth}"] = Search.propagation_from(depth)
         return Plan(
             points=self.points,
             centres=tuple(level.centres for level in self.levels),

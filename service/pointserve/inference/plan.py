@@ -22,6 +22,11 @@ class Search(Record):
     size: PositiveInt
     radius: PositiveFloat | None = None
 
+    @classmethod
+    def propagation_from(cls, level: int) -> Self:
+        """The three points of `level` that each point of the level before it interpolates."""
+        return cls(kind="interpolate", queries=level - 1, among=level, size=3)
+
     @model_validator(mode="after")
     def _radius_for_balls(self) -> Self:
         if (self.kind == "ball") != (self.radius is not None):
