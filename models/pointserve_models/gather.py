@@ -25,14 +25,14 @@ def gather(rows: Tensor, indices: Tensor) -> Tensor:
 
 
 def gather_max(rows: Tensor, indices: Tensor) -> Tensor:
-    if _fusable(rows):
+    if fusable(rows):
         return _GatherMax.apply(rows, indices)  # type: ignore[no-untyped-call]
     # ONNX Runtime reduces over this middle axis several times faster than over the first.
     return gather(rows, indices).amax(dim=1)
 
 
 def gather_mean(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-    if _fusable(rows):
+    if fusable(rows):
         return _GatherMean.apply(rows, indices, weights)  # type: ignore[no-untyped-call]
     first, *rest = (
         gather(rows, indices[:, k]) * weights[:, k, None] for k in range(indices.shape[1])
@@ -40,37 +40,37 @@ def gather_mean(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     return sum(rest, first)
 
 
-def _fusable(rows: Tensor) -> bool:
+def fusable(rows: Tensor) -> bool:
     return rows.device.type == "cpu" and not torch.compiler.is_exporting()
 
 
-def _array(tensor: Tensor) -> Floats:
+def as_floats(tensor: Tensor) -> Floats:
     return tensor.detach().float().contiguous().numpy()
 
 
 class _GatherMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, indices: Tensor) -> Tensor:
-        pooled, ctx.winners = _max_forward(_array(rows), indices.contiguous().numpy())
+        pooled, ctx.winners = _max_forward(as_floats(rows), indices.contiguous().numpy())
         ctx.count = len(rows)
         return torch.from_numpy(pooled).to(rows.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        spread = _max_backward(_array(gradient), ctx.winners, ctx.count)
+        spread = _max_backward(as_floats(gradient), ctx.winners, ctx.count)
         return torch.from_numpy(spread).to(gradient.dtype), None
 
 
 class _GatherMean(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-        ctx.links, ctx.count = (indices.contiguous().numpy(), _array(weights)), len(rows)
-        return torch.from_numpy(_mean_forward(_array(rows), *ctx.links)).to(rows.dtype)
+        ctx.links, ctx.count = (indices.contiguous().numpy(), as_floats(weights)), len(rows)
+        return torch.from_numpy(_mean_forward(as_floats(rows), *ctx.links)).to(rows.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         indices, weights = ctx.links
-        spread = _mean_backward(_array(gradient), indices, weights, ctx.count)
+        spread = _mean_backward(as_floats(gradient), indices, weights, ctx.count)
         return torch.from_numpy(spread).to(gradient.dtype), None, None
 
 

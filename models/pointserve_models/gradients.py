@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from pointserve.cpus import usable_cpus
 from pointserve_models.data.batches import Batch
 from pointserve_models.objective import Objective
+from pointserve_models.precision import fastest_precision
 
 _SMALLEST_SHARD = 16
 
@@ -90,21 +91,14 @@ class Gradients(Dataset[Batch]):
             pipe.send(loss.item())
 
     def _loss(self, batch: Batch) -> Tensor:
-        with torch.autocast(self.device, torch.bfloat16, _has_bfloat16(self.device)):
+        with fastest_precision(self.device):
             return self.objective.forward(self.network.train()(batch), batch)
-
-
-def _has_bfloat16(device: str) -> bool:
-    """Emulated bfloat16 is many times slower than float32."""
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _keep_freed_memory() -> None:
     """glibc gives large blocks back to the kernel, and faulting them in again halves the speed."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mmaps = -1, -4
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(most_mmaps, 0)

@@ -4,10 +4,15 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear, pad
 
 from pointserve_models.gather import gather, gather_max, gather_mean
+from pointserve_models.members import gather_relu, linear_max
 
 Inputs = dict[str, Tensor]
+Affine = tuple[Tensor, Tensor]
+"""A linear layer's weight and bias."""
+_SAMPLED_ROWS = 320
 
 
 class Dense(nn.Module):
@@ -22,6 +27,20 @@ class Dense(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.norm(self.linear(rows))
+
+    def affine(self, sample: Tensor | None) -> Affine:
+        """Both as one map: normalised as for these rows, or else by the running statistics."""
+        norm, weight = self.norm, self.linear.weight
+        if not isinstance(norm, nn.BatchNorm1d):
+            return weight, self.linear.bias
+        mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+        if sample is not None:
+            outputs = self.linear(sample).float()
+            norm(outputs.detach())  # Moves the running statistics.
+            mean = outputs.mean(dim=0)
+            variance = (outputs - mean).square().mean(dim=0)
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return weight * scale[:, None], norm.bias - mean * scale
 
     def fold(self) -> None:
         assert isinstance(self.norm, nn.BatchNorm1d)
@@ -83,24 +102,48 @@ class BallAbstraction(nn.Module):
     def __init__(self, features: int, widths: tuple[int, ...]) -> None:
         super().__init__()
         self.mlp = shared_mlp(3 + features, *widths)
-        self.folded = False
 
     def forward(self, rows: Tensor, centres: Tensor, balls: Tensor) -> Tensor:
         """`rows` are the finer points' positions joined to their features."""
-        centres = centres.flatten(0, 1)[:, None]
-        if self.folded:
-            # The first layer is linear, so it can run once per point, before the gather.
-            first = self.mlp[0].get_submodule("linear")
-            members = gather(first(rows), balls) - centres @ first.get_parameter("weight")[:, :3].T
-            lifted = self.mlp[1:-1](members.flatten(0, 1))
-        else:
-            members = gather(rows, balls) - nn.functional.pad(centres, (0, rows.shape[1] - 3))
-            lifted = self.mlp[:-1](members.flatten(0, 1))
-        pooled: Tensor = lifted.unflatten(0, (-1, balls.shape[1])).max(dim=1).values
-        return pooled.relu()
+        centres, sample = centres.flatten(0, 1), None
+        if self.training:
+            picks = sample_of(balls.flatten())
+            origins = pad(centres[picks // balls.shape[1]], (0, rows.shape[1] - 3))
+            sample = gather(rows, balls.flatten()[picks]) - origins
+        (weight, bias), *later = affine_maps(self.mlp, sample)
+        # The first layer is linear, so it can run once per point, before the gather.
+        members = gather_relu(linear(rows, weight, bias), linear(centres, weight[:, :3]), balls)
+        return _pool(members, later)
 
-    def fold(self) -> None:
-        self.folded = True
+
+def pooled_mlp(mlp: nn.Sequential, members: Tensor) -> Tensor:
+    """A shared MLP on (groups, members, channels), then each group's max."""
+    rows = members.flatten(0, 1)
+    return _pool(members, affine_maps(mlp, gather(rows, sample_of(rows)) if mlp.training else None))
+
+
+def sample_of(rows: Tensor) -> Tensor:
+    """The indices of enough random rows for batch norm's statistics."""
+    return torch.randint(len(rows), [_SAMPLED_ROWS], device=rows.device)
+
+
+def affine_maps(mlp: nn.Sequential, sample: Tensor | None) -> list[Affine]:
+    """Batch norm over every member would cost more than the products, so it sees only a sample."""
+    maps = []
+    for layer in mlp[::2]:
+        maps.append(layer.affine(sample))
+        if sample is not None and len(maps) < len(mlp) // 2:
+            sample = linear(sample, *maps[-1]).relu()
+    return maps
+
+
+def _pool(members: Tensor, maps: list[Affine]) -> Tensor:
+    if not maps:
+        return members.amax(dim=1)
+    rows = members.flatten(0, 1)
+    for weight, bias in maps[:-1]:
+        rows = linear(rows, weight, bias).relu_()
+    return linear_max(rows.unflatten(0, members.shape[:2]), *maps[-1])
 
 
 class FeaturePropagation(nn.Module):

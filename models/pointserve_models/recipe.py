@@ -32,6 +32,8 @@ class Recipe(Record):
     """The classes of the `--outsiders` data to learn as "none of these"; all, if empty."""
     sparse_share: float = Field(default=0, ge=0, lt=1)
     """The share of the run, from its start, with half the points, centres and ball members."""
+    sparser_share: float = Field(default=0, ge=0, lt=1)
+    """The share of the run, from its start, with only a quarter of the centres and ball members."""
     seed: int = 0
 
     @model_validator(mode="after")
@@ -39,17 +41,18 @@ class Recipe(Record):
         how, compact = self.augmentation, self.architecture.kind == "compact"
         if not compact and (how.non_objects or how.up_given < 1):
             raise ValueError("this network needs non_objects 0 and up_given 1")
-        if compact and self.sparse_share:
+        if compact and (self.sparse_share or self.sparser_share):
             raise ValueError("this network has no sparse form")
         return self
 
     def plan_at(self, progress: float, plan: Plan) -> Plan:
         """The cheaper plan that training uses this far through the run."""
         stored = plan.model_dump()
-        if progress < self.sparse_share:
-            stored |= {"points": plan.points // 2, "centres": [n // 2 for n in plan.centres]}
+        if progress < max(self.sparse_share, self.sparser_share):
+            fewer = 4 if progress < self.sparser_share else 2
+            stored |= {"points": plan.points // 2, "centres": [n // fewer for n in plan.centres]}
             for search in stored["searches"].values():
-                search["size"] //= 2 if search["kind"] == "ball" else 1
+                search["size"] //= fewer if search["kind"] == "ball" else 1
         labelled = min(plan.labelled, self.labelled_points, stored["points"])
         return Plan.model_validate(stored | {"labelled": labelled})
 

@@ -11,6 +11,7 @@ from torch import nn
 from tqdm import tqdm
 
 from pointserve.errors import ModelError
+from pointserve.inference.plan import Plan
 from pointserve_models.data.batches import Batch, Sampler, collate
 from pointserve_models.gradients import Gradients
 from pointserve_models.objective import Objective
@@ -58,7 +59,7 @@ class Trainer:
                 epoch = step // self.steps + 1
                 record = {"epoch": epoch, "loss": float(np.mean(losses))}
                 if (epochs - epoch) % max(1, epochs // _VALIDATIONS) == 0:
-                    record |= validation.score(self.network)
+                    record |= validation.score(self.network, self._plan_at(step))
                     progress.set_postfix(record)
                 self._save(folder, record | {"seconds": time.monotonic() - started})
                 started, losses = time.monotonic(), []
@@ -68,8 +69,11 @@ class Trainer:
         order = self.sampler.epoch(self.recipe.balance, self._rng(epoch))
         order = np.resize(order, (self.steps, self.batch_size))
         rng = self._rng(epoch, place + 1, shard)
-        plan = self.recipe.plan_at(step / (self.recipe.epochs * self.steps), self.sampler.plan)
+        plan = self._plan_at(step)
         return collate([self.sampler.draw(i, plan, rng) for i in order[place, shard::shards]])
+
+    def _plan_at(self, step: int) -> Plan:
+        return self.recipe.plan_at(step / (self.recipe.epochs * self.steps), self.sampler.plan)
 
     def _update(self, step: int) -> None:
         total = self.recipe.epochs * self.steps

@@ -11,11 +11,13 @@ from torch import nn
 
 from pointserve.arrays import Doubles, Floats, Indices
 from pointserve.inference.manifest import Calibration
+from pointserve.inference.plan import Plan
 from pointserve.inference.scores import choose_parts, class_scores
 from pointserve_models.data.augment import UP, augment
 from pointserve_models.data.batches import Sampler, collate, prepare
 from pointserve_models.data.dataset import UNLABELLED, Shape
 from pointserve_models.metrics import shape_iou
+from pointserve_models.precision import fastest_precision
 
 _BATCH_SIZE = 32
 _QUICK_SHAPES = 600
@@ -47,10 +49,12 @@ class Validation:
         if plan.up != "required":
             self.ups[""] = None
 
-    def score(self, network: nn.Module) -> dict[str, float]:
+    def score(self, network: nn.Module, plan: Plan) -> dict[str, float]:
+        """`plan` is the one that training has reached: a sparse network fails on a dense one."""
         scores = {}
         for suffix, up in self.ups.items():
-            seen = list(self._predict(network, [(s, up) for s in self.shapes[:_QUICK_SHAPES]]))
+            cases = [(shape, up) for shape in self.shapes[:_QUICK_SHAPES]]
+            seen = list(self._predict(network, plan, cases))
             classes = len(self.labels.classes)
             right = [p.logits[:classes].argmax() == p.label for p in seen]
             scores[f"accuracy{suffix}"] = float(np.mean(right))
@@ -60,10 +64,10 @@ class Validation:
 
     def calibrate(self, network: nn.Module) -> Calibration:
         """Fit on clean shapes, with and without `up`, and on as many varied as in training."""
-        rng, how = np.random.default_rng(0), self.sampler.how
+        rng, how, plan = np.random.default_rng(0), self.sampler.how, self.sampler.plan
         cases = [(shape, up) for shape in self.shapes for up in self.ups.values()]
-        clean = list(self._predict(network, cases))
-        varied = list(self._predict(network, [augment(s, how, rng) for s, _ in cases]))
+        clean = list(self._predict(network, plan, cases))
+        varied = list(self._predict(network, plan, [augment(s, how, rng) for s, _ in cases]))
         temperature = _fit_temperature([(p.logits[None], [p.label]) for p in clean + varied])
         fitted = Calibration(temperature=temperature)
         best = [class_scores(p.logits, self.labels, fitted).max() for p in clean]
@@ -73,14 +77,16 @@ class Validation:
 
     @torch.no_grad()
     def _predict(
-        self, network: nn.Module, cases: list[tuple[Shape, Doubles | None]]
+        self, network: nn.Module, plan: Plan, cases: list[tuple[Shape, Doubles | None]]
     ) -> Iterator[Prediction]:
         network.eval()
         for start in range(0, len(cases), _BATCH_SIZE):
             items = [
-                prepare(self.sampler.plan, *case) for case in cases[start : start + _BATCH_SIZE]
+                prepare(plan, *case) for case in cases[start : start + _BATCH_SIZE]
             ]
-            outputs = {k: v.cpu().numpy() for k, v in network(collate(items, self.device)).items()}
+            with fastest_precision(self.device):
+                tensors = network(collate(items, self.device))
+            outputs = {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()}
             for i, item in enumerate(items):
                 label, logits = int(item["category"]), outputs["logits"][i]
                 if self.labels.parts:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from pointserve.inference.manifest import Labels
 from pointserve.inference.plan import Plan, Record, Search
 from pointserve_models.gather import flat_indices, gather, gather_mean
-from pointserve_models.layers import BallAbstraction, Inputs, head, shared_mlp
+from pointserve_models.layers import BallAbstraction, Inputs, head, pooled_mlp, shared_mlp
 
 Widths = tuple[int, ...]
 
@@ -93,9 +93,8 @@ class Encoder(nn.Module):
                 pooled.append(abstraction(_join(places[source], rows[source]), centres, balls))
             places.append(centres)
             rows.append(torch.cat(pooled, dim=1).unflatten(0, centres.shape[:2]))
-        # ReLU and max commute, and this way round there is far less to rectify.
-        lifted = self.summary[:-1](_join(places[-1], rows[-1]))
-        return rows, lifted.unflatten(0, places[-1].shape[:2]).max(dim=1).values.relu()
+        members = _join(places[-1], rows[-1]).unflatten(0, places[-1].shape[:2])
+        return rows, pooled_mlp(self.summary, members)
 
 
 class Classifier(nn.Module):

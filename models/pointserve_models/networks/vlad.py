@@ -8,12 +8,14 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from pointserve.errors import ModelError
 from pointserve.inference.manifest import Labels
 from pointserve.inference.plan import Plan, Record, Search
-from pointserve_models.gather import flat_indices, gather
-from pointserve_models.layers import Inputs, head, shared_mlp
+from pointserve_models.gather import flat_indices, gather, gather_max
+from pointserve_models.layers import Inputs, affine_maps, head, sample_of, shared_mlp
+from pointserve_models.residuals import residual_max
 
 _HALF, _DESCRIPTOR, _POINT = 64, 128, 256
 
@@ -23,6 +25,8 @@ class Vlad(Record):
     points: int = 512
     neighbours: int = 8
     attention: bool = True
+    attention_mlp: tuple[int, ...] = (32,)
+    """The hidden widths of the three MLPs that give Q, K and V."""
     words: int = 32
     """0 leaves VLAD out."""
     best_words: int = 3
@@ -50,10 +54,10 @@ class Vlad(Record):
 class SelfAttention(nn.Module):
     """SA-TNet: a feature for each point that knows its context."""
 
-    def __init__(self) -> None:
+    def __init__(self, hidden: tuple[int, ...]) -> None:
         super().__init__()
         self.projections = nn.ModuleList(
-            nn.Sequential(shared_mlp(3, 32), nn.Linear(32, _HALF)) for _ in "qkv"
+            nn.Sequential(shared_mlp(3, *hidden), nn.Linear(hidden[-1], _HALF)) for _ in "qkv"
         )
 
     def forward(self, points: Tensor) -> Tensor:
@@ -63,7 +67,7 @@ class SelfAttention(nn.Module):
 
 
 class TopKVlad(nn.Module):
-    """Each descriptor's weighted residuals to its best few visual words, pooled."""
+    """Each descriptor's weighted residuals to its best few visual words, pooled over the cloud."""
 
     def __init__(self, words: int, best: int) -> None:
         super().__init__()
@@ -72,36 +76,60 @@ class TopKVlad(nn.Module):
         self.words = nn.Parameter(0.1 * torch.randn(words, _DESCRIPTOR))
         self.mlp = shared_mlp(_DESCRIPTOR, _POINT)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        weights, chosen = self.assign(rows).softmax(dim=1).topk(self.best, dim=1)
-        residuals = (rows[:, None] - gather(self.words, chosen)) * weights[..., None]
-        lifted: Tensor = self.mlp(residuals.flatten(0, 1))
-        return lifted.unflatten(0, (-1, self.best)).amax(dim=1)
+    def forward(self, descriptors: Tensor, response: Tensor) -> Tensor:
+        """Both are (batch, points, channels); `response` weighs each point before the pool."""
+        rows, response = descriptors.flatten(0, 1), response.flatten(0, 1)
+        shares, chosen = self.assign(rows).float().softmax(dim=1).topk(self.best, dim=1)
+        sample = None
+        if self.training:
+            picks = sample_of(chosen.flatten())
+            residuals = gather(rows, picks // self.best) - self.words[chosen.flatten()[picks]]
+            sample = residuals * shares.flatten()[picks, None]
+        [(weight, bias)] = affine_maps(self.mlp, sample)
+        # The shared layer is linear, so it can run on descriptors and words, not on residuals.
+        return residual_max(
+            linear(descriptors, weight),
+            linear(self.words, weight),
+            chosen,
+            shares * response,
+            response,
+            bias,
+        )
 
 
 class Classifier(nn.Module):
     def __init__(self, design: Vlad, classes: int) -> None:
         super().__init__()
         self.response_weighs = design.response_weighs
-        self.context = SelfAttention() if design.attention else None
+        self.context = SelfAttention(design.attention_mlp) if design.attention else None
         self.edges = shared_mlp(6, _HALF if design.attention else _DESCRIPTOR)
-        self.vlad = TopKVlad(design.words, design.best_words) if design.words else nn.Identity()
+        self.vlad = TopKVlad(design.words, design.best_words) if design.words else None
         self.neck = head(_POINT if design.words else _DESCRIPTOR, design.head, design.dropout)
         self.classes = nn.Linear(design.head[-1], classes)
 
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         points = inputs["points"]
-        own = points.flatten(0, 1)[:, None]
-        offsets = gather(own[:, 0], flat_indices(inputs["near"], points.shape[1])) - own
-        edges = self.edges(torch.cat([own.expand_as(offsets), offsets], dim=2).flatten(0, 1))
-        rows = edges.unflatten(0, offsets.shape[:2]).amax(dim=1)
+        rows = self._neighbourhoods(points, inputs["near"])
         if self.context:
             rows = torch.cat([rows, self.context(points)], dim=1)
-        weight = 1 + inputs["response"].flatten()[:, None]
-        rows = (
-            self.vlad(rows) * weight
-            if self.response_weighs == "pooling"
-            else self.vlad(rows * weight)
-        )
-        pooled = rows.unflatten(0, points.shape[:2]).max(dim=1).values
+        descriptors, response = rows.unflatten(0, points.shape[:2]), 1 + inputs["response"][..., None]
+        if self.vlad is None:
+            pooled = (descriptors * response).max(dim=1).values
+        elif self.response_weighs == "pooling":
+            pooled = self.vlad(descriptors, response)
+        else:
+            pooled = self.vlad(descriptors * response.to(rows.dtype), torch.ones_like(response))
         return {"logits": self.classes(self.neck(pooled))}
+
+    def _neighbourhoods(self, points: Tensor, near: Tensor) -> Tensor:
+        """The KNN module: a layer on each point joined to a neighbour's offset, then a max."""
+        rows, near, sample = points.flatten(0, 1), flat_indices(near, points.shape[1]), None
+        if self.training:
+            picks = sample_of(near.flatten())
+            own = rows[picks // near.shape[1]]
+            sample = torch.cat([own, rows[near.flatten()[picks]] - own], dim=1)
+        [(weight, bias)] = affine_maps(self.edges, sample)
+        # The layer is linear, so it can run once per point, before the gather.
+        of_own, of_offset = weight.split(3, dim=1)
+        pooled = gather_max(linear(rows, of_offset), near)
+        return (pooled + linear(rows, of_own - of_offset, bias)).relu()
