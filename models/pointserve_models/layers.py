@@ -12,7 +12,7 @@ from pointserve_models.members import gather_relu, linear_max
 Inputs = dict[str, Tensor]
 Affine = tuple[Tensor, Tensor]
 """A linear layer's weight and bias."""
-_SAMPLED_ROWS = 320
+_SAMPLED_ROWS = 512
 
 
 class Dense(nn.Module):
@@ -129,10 +129,10 @@ def sample_of(rows: Tensor) -> Tensor:
 
 def affine_maps(mlp: nn.Sequential, sample: Tensor | None) -> list[Affine]:
     """Batch norm over every member would cost more than the products, so it sees only a sample."""
-    maps = []
-    for layer in mlp[::2]:
+    layers, maps = [layer for layer in mlp if isinstance(layer, Dense)], []
+    for layer in layers:
         maps.append(layer.affine(sample))
-        if sample is not None and len(maps) < len(mlp) // 2:
+        if sample is not None and layer is not layers[-1]:
             sample = linear(sample, *maps[-1]).relu()
     return maps
 

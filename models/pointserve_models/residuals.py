@@ -23,7 +23,7 @@ def residual_max(
         return (residuals.amax(dim=1) + gains * bias).unflatten(0, clouds).amax(dim=1).relu()
     # Only each channel's winner has a gradient: find it without one, then work out its value.
     arrays = map(as_floats, (rows, words, shares, gains[:, 0], bias))
-    pair = torch.from_numpy(_winners(*arrays, chosen.numpy(), clouds[0]))
+    pair = torch.from_numpy(_winners(clouds[0], chosen.numpy(), *arrays))
     point = pair // chosen.shape[1]
     residuals = rows.gather(0, point) - words.gather(0, chosen.take(pair))
     return (residuals * shares.take(pair) + gains.take(point) * bias).relu()
@@ -31,13 +31,13 @@ def residual_max(
 
 @summing_kernel
 def _winners(
+    clouds: int,
+    chosen: NDArray[np.int64],
     rows: Floats,
     words: Floats,
     shares: Floats,
     gains: Floats,
     bias: Floats,
-    chosen: NDArray[np.int64],
-    clouds: int,
 ) -> NDArray[np.int64]:
     """For each cloud and channel, the winner's place in the flattened `chosen`."""
     best = np.full((clouds, len(bias)), -1e30, np.float32)

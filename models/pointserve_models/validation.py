@@ -81,9 +81,7 @@ class Validation:
     ) -> Iterator[Prediction]:
         network.eval()
         for start in range(0, len(cases), _BATCH_SIZE):
-            items = [
-                prepare(plan, *case) for case in cases[start : start + _BATCH_SIZE]
-            ]
+            items = [prepare(plan, *case) for case in cases[start : start + _BATCH_SIZE]]
             with fastest_precision(self.device):
                 tensors = network(collate(items, self.device))
             outputs = {name: tensor.float().cpu().numpy() for name, tensor in tensors.items()}

@@ -10,6 +10,7 @@ from pointserve.geometry.neighbours import (
     inverse_distance_weights,
     nearest,
 )
+from pointserve.geometry.thinning import Sample
 
 
 @st.composite
@@ -60,5 +61,10 @@ def test_labels_are_carried_from_the_nearest_sampled_point(sample, points, scale
     labels = ((sample[:, 0] + 1) * kinds / 2).astype(np.int32)
     carried = np.full(len(points), UNSET, np.int32)
     carried[0] = 99
-    carry_labels(sample, labels, points, carried)
+    carry_labels(
+        Sample(sample, labels, np.full(3, 4.0), 2.0),
+        labels,
+        2.0 * points.astype(float) + 4,
+        carried,
+    )
     assert_array_equal(carried, [99, *labels[squared(points[1:], sample).argmin(axis=1)]])

@@ -9,6 +9,7 @@ from support import CHAIR
 from pointserve.geometry import moments, pose
 from pointserve.geometry.neighbours import nearest
 from pointserve.geometry.normals import keypoint_response
+from pointserve.geometry.slabs import cut_into_slabs, within
 from pointserve.geometry.thinning import thin
 
 SAMPLE = thin(CHAIR, 1024).points
@@ -72,3 +73,29 @@ def test_keypoint_response_marks_a_crease():
     response = keypoint_response(roof, nearest(roof, roof, 8))
     assert response[np.abs(x) > 0.3].max() < 1e-4
     assert response[np.abs(x) < 0.03].mean() > 0.03
+
+
+@given(st.integers(0, 999), st.sampled_from([1e-3, 0.1, 5]))
+def test_a_run_of_slabs_holds_every_point_within_the_radius(seed, radius):
+    points = np.random.default_rng(seed).standard_cauchy((200, 3)).astype(np.float32)
+    slabs = cut_into_slabs(points)
+    for centre in points[:20]:
+        first, count = within(slabs, centre[slabs.axis], radius)
+        near = points[np.linalg.norm(points - centre, axis=1) < radius]
+        assert first + count <= slabs.axes.shape[1]
+        assert set(map(tuple, near)) <= set(map(tuple, slabs.axes.T[first : first + count]))
+
+
+def test_keypoint_response_is_how_much_the_neighbours_normals_differ():
+    near = nearest(SAMPLE, SAMPLE, 8)
+    patches = SAMPLE[near].astype(float)
+    patches -= patches.mean(axis=1, keepdims=True)
+    normals = np.linalg.eigh(patches.mT @ patches)[1][:, :, 0]
+    expected = 1 - np.abs(normals[near] @ normals[:, :, None]).mean(axis=(1, 2))
+    assert_allclose(keypoint_response(SAMPLE, near), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kept", [(1, 1, 0), (1, 0, 0), (0, 0, 0)])
+def test_a_plane_a_line_or_a_point_has_no_keypoints(kept):
+    points = np.random.default_rng(0).random((300, 3), np.float32) * np.float32(kept)
+    assert_allclose(keypoint_response(points, nearest(points, points, 8)), 0, atol=1e-4)

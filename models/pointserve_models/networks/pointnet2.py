@@ -38,6 +38,9 @@ class PointNet2(Record):
     """A segmenter's MLPs on the way back up, coarsest first."""
     dropout: float = 0.4
     normals: bool = False
+    position_gain: float = 1.0
+    """Multiplies positions before they join features. The next layer could absorb it, but among
+    hundreds of features three small coordinates take many epochs to be heard."""
 
     def plan(self, segment: bool) -> Plan:
         searches = {}
@@ -83,9 +86,10 @@ class Encoder(nn.Module):
 
     def forward(self, inputs: Inputs, features: Tensor) -> tuple[list[Tensor], Tensor]:
         """Each level's (batch, points, channels) features, and one summary of each cloud."""
-        places, rows = [inputs["points"]], [features]
+        gain = self.design.position_gain
+        places, rows = [gain * inputs["points"]], [features]
         for depth, level in enumerate(self.design.levels, start=1):
-            centres = inputs["centres"][:, : inputs[f"ball{depth}_0"].shape[1]]
+            centres = gain * inputs["centres"][:, : inputs[f"ball{depth}_0"].shape[1]]
             pooled = []
             for index, abstraction in enumerate(self.levels[depth - 1].children()):
                 source = 0 if level.scales[index].raw else -1
@@ -133,7 +137,8 @@ class Segmenter(nn.Module):
         whole = torch.cat([points, inputs["normals"]], dim=2) if "normals" in inputs else points
         skips, summary = self.encoder(inputs, whole)
         told = category[:, None].expand(-1, points.shape[1], -1)
-        skips[0] = torch.cat([told, points, whole], dim=2)[:, : inputs["up1"].shape[1]]
+        places = self.encoder.design.position_gain * points
+        skips[0] = torch.cat([told, places, whole], dim=2)[:, : inputs["up1"].shape[1]]
 
         rows = self.ascents[0](
             _join(skips[-1], summary[:, None].expand(-1, skips[-1].shape[1], -1))

@@ -112,7 +112,8 @@ class Classifier(nn.Module):
         rows = self._neighbourhoods(points, inputs["near"])
         if self.context:
             rows = torch.cat([rows, self.context(points)], dim=1)
-        descriptors, response = rows.unflatten(0, points.shape[:2]), 1 + inputs["response"][..., None]
+        descriptors = rows.unflatten(0, points.shape[:2])
+        response = 1 + inputs["response"][..., None]
         if self.vlad is None:
             pooled = (descriptors * response).max(dim=1).values
         elif self.response_weighs == "pooling":

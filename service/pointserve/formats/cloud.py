@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pointserve.arrays import Indices, Points
 from pointserve.errors import Unusable, quoted
+from pointserve.jit import kernel
 
 XYZ = ("x", "y", "z")
 Columns = dict[str, NDArray[Any]]
@@ -51,6 +52,14 @@ def pop_points(columns: Columns) -> Points:
     axes = [columns.pop(axis) for axis in XYZ]
     points = np.empty((len(axes[0]), 3), np.result_type(np.float32, *axes))
     with np.errstate(invalid="ignore"):  # Signalling NaNs are just more NaNs.
-        for i, axis in enumerate(axes):
-            points[:, i] = axis
+        x, y, z = (axis.astype(points.dtype, copy=False).view() for axis in axes)
+    x.flags.writeable = y.flags.writeable = z.flags.writeable = False  # Fewer types to compile.
+    _interleave(x, y, z, points)
     return points
+
+
+@kernel
+def _interleave(x: Points, y: Points, z: Points, points: Points) -> None:
+    """NumPy is seven times slower wherever a header's length leaves the values unaligned."""
+    for i in range(len(points)):
+        points[i, 0], points[i, 1], points[i, 2] = x[i], y[i], z[i]

@@ -2,44 +2,62 @@
 
 import numpy as np
 
-from pointserve.arrays import Floats, Indices
-from pointserve.geometry.neighbours import by_axis, squared_distances
+from pointserve.arrays import Floats, Indices, Points
+from pointserve.geometry.neighbours import (
+    NO_KEY,
+    by_axis,
+    distance_key,
+    index_of,
+    squared_distances,
+)
+from pointserve.geometry.thinning import Sample, rescale
 from pointserve.jit import kernel
 
 UNSET = -1
 _REACH = 1.1
+_BLOCK = 4096
 
 
 @kernel
-def carry_labels(sample: Floats, labels: Indices, points: Floats, carried: Indices) -> None:
+def carry_labels(sample: Sample, labels: Indices, points: Points, carried: Indices) -> None:
     """Fill each `UNSET` entry of `carried` with the label of that point's nearest in `sample`.
+
+    `labels` are those of the sample's first points.
 
     Each cell of a grid over the unit sphere lists the sampled points that can be nearest to
     anything inside it. Most lists hold one label only, so most points need no search at all.
     """
     side = int(min(max(0.66 * np.cbrt(len(points)), 12), 64))
-    cells = _cells(points, side)
-    spans, listed = _list_candidates(by_axis(sample), labels, cells, carried, side)
-    axes, listed_labels = by_axis(sample[listed]), labels[listed]
+    labelled, scale = sample.points[: len(labels)], 1 / sample.radius
+    cx, cy, cz = sample.centre[0], sample.centre[1], sample.centre[2]
+    cells = np.empty(len(points), np.int32)
+    # A block at a time, so that there is never a second copy of the cloud.
+    for at in range(0, len(points), _BLOCK):
+        block = rescale(points[at : at + _BLOCK], sample.centre, sample.radius)
+        _find_cells(block, side, cells[at : at + _BLOCK])
+    spans, listed = _list_candidates(by_axis(labelled), labels, cells, carried, side)
+    axes, listed_labels = by_axis(labelled[listed]), labels[listed]
     for i in range(len(points)):
         if carried[i] == UNSET:
             first, last = spans[cells[i], 0], spans[cells[i], 1]
             if last - first > 1:
-                first = _closest(axes, first, last, points[i, 0], points[i, 1], points[i, 2])
+                x = np.float32((points[i, 0] - cx) * scale)
+                y = np.float32((points[i, 1] - cy) * scale)
+                z = np.float32((points[i, 2] - cz) * scale)
+                first = _closest(axes, first, last, x, y, z)
             carried[i] = listed_labels[first]
 
 
 @kernel
-def _cells(points: Floats, side: int) -> Indices:
+def _find_cells(points: Floats, side: int, cells: Indices) -> None:
     """Points outside the grid share one last cell."""
-    cells, flat = np.empty(len(points), np.int32), points.reshape(-1)
+    flat = points.reshape(-1)
     scale, reach = np.float32(side / (2 * _REACH)), np.float32(_REACH)
     for i in range(len(points)):
         x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
         a, b, c = (x + reach) * scale, (y + reach) * scale, (z + reach) * scale
         inside = max(abs(x), abs(y), abs(z)) < np.float32(0.999 * _REACH)
         cells[i] = (np.int32(a) * side + np.int32(b)) * side + np.int32(c) if inside else side**3
-    return cells
 
 
 @kernel
@@ -61,17 +79,18 @@ def _list_candidates(
         y = np.float32((cell // side % side + 0.5) * width - _REACH)
         z = np.float32((cell % side + 0.5) * width - _REACH)
         squared_distances(axes, x, y, z, distances)
-        closest = _closest(axes, 0, size, x, y, z)
         spans[cell, 0] = used
-        used += _shortlist(distances, labels, closest, 1.001 * np.sqrt(3) * width, listed[used:])
+        used += _shortlist(distances, labels, 1.001 * np.sqrt(3) * width, listed[used:])
         spans[cell, 1] = used
     return spans, listed[:used]
 
 
 @kernel
-def _shortlist(
-    distances: Floats, labels: Indices, closest: int, diagonal: float, out: Indices
-) -> int:
+def _shortlist(distances: Floats, labels: Indices, diagonal: float, out: Indices) -> int:
+    lowest = NO_KEY
+    for j in range(len(distances)):
+        lowest = min(lowest, distance_key(distances[j], j))
+    closest = index_of(lowest)
     limit = np.float32((np.sqrt(distances[closest]) + diagonal) ** 2)
     label, mixed = labels[closest], False
     for j in range(len(distances)):
@@ -90,11 +109,9 @@ def _shortlist(
 def _closest(
     axes: Floats, first: int, last: int, x: np.float32, y: np.float32, z: np.float32
 ) -> int:
-    """The lowest of keys that hold a distance's bits above its index. Unsigned, they vectorise."""
-    lowest = ~np.uint64(0)
+    lowest = NO_KEY
     for step in range(last - first):
         j = np.uint64(first + step)
         dx, dy, dz = axes[0, j] - x, axes[1, j] - y, axes[2, j] - z
-        bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32)
-        lowest = min(lowest, np.uint64(bits) << np.uint64(32) | j)
-    return int(np.int64(lowest & np.uint64(0xFFFFFFFF)))
+        lowest = min(lowest, distance_key(dx * dx + dy * dy + dz * dz, j))
+    return index_of(lowest)

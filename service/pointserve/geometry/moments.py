@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pointserve.arrays import Floats
-from pointserve.geometry.neighbours import by_axis
+from pointserve.geometry.slabs import cut_into_slabs, within
 from pointserve.jit import summing_kernel
 
 POSED_WIDTH = 9
 INVARIANT_WIDTH = 7
 _LONE_SPREAD = 0.01  # Fades the shape of a lone point to zero instead of dividing by zero.
+
+Triple = tuple[np.float32, np.float32, np.float32]
 
 
 class Moments(NamedTuple):
@@ -30,8 +32,8 @@ class Moments(NamedTuple):
 
 @summing_kernel
 def local_moments(points: Floats, centres: Floats, radii: Floats) -> Moments:
-    axes = by_axis(points)
-    size = (len(radii), len(centres))
+    slabs = cut_into_slabs(points)
+    axes, size = slabs.axes, (len(radii), len(centres))
     mass, spread = np.empty(size, np.float32), np.empty(size, np.float32)
     mean, shape = np.empty((*size, 3), np.float32), np.empty((*size, 3, 3), np.float32)
     zero, one = np.float32(0), np.float32(1)
@@ -40,7 +42,9 @@ def local_moments(points: Floats, centres: Floats, radii: Floats) -> Moments:
         for c in range(len(centres)):
             cx, cy, cz = centres[c, 0] / radius, centres[c, 1] / radius, centres[c, 2] / radius
             m = x = y = z = xx = xy = xz = yy = yz = zz = zero
-            for i in range(len(points)):
+            first, count = within(slabs, centres[c, slabs.axis], radius)
+            for step in range(count):
+                i = np.uint64(first + step)
                 dx, dy, dz = xs[i] - cx, ys[i] - cy, zs[i] - cz
                 weight = max(one - dx * dx - dy * dy - dz * dz, zero)
                 wx, wy, wz = weight * dx, weight * dy, weight * dz
@@ -67,23 +71,34 @@ def posed_features(moments: Moments, frame: Floats) -> Floats:
     radii, count = moments.mass.shape
     features = np.empty((count, radii, POSED_WIDTH), np.float32)
     mean, shape = moments.mean, moments.shape
-    for r in range(radii):
-        column = 3
-        for a in range(3):
-            u = frame[a, 0], frame[a, 1], frame[a, 2]
-            for c in range(count):
-                along = u[0] * mean[r, c, 0] + u[1] * mean[r, c, 1] + u[2] * mean[r, c, 2]
-                features[c, r, a] = 5 * along
-            for b in range(a, 3):
-                v = frame[b, 0], frame[b, 1], frame[b, 2]
-                for c in range(count):
-                    entry = 0.0
-                    for i in range(3):
-                        for j in range(3):
-                            entry += u[i] * v[j] * shape[r, c, i, j]
-                    features[c, r, column] = 4 * entry - 4 / 3 * (a == b)
-                column += 1
+    u = frame[0, 0], frame[0, 1], frame[0, 2]
+    v = frame[1, 0], frame[1, 1], frame[1, 2]
+    w = frame[2, 0], frame[2, 1], frame[2, 2]
+    for c in range(count):
+        for r in range(radii):
+            m = mean[r, c, 0], mean[r, c, 1], mean[r, c, 2]
+            su, sv, sw = _times(shape, r, c, u), _times(shape, r, c, v), _times(shape, r, c, w)
+            for column, along in enumerate((_dot(u, m), _dot(v, m), _dot(w, m))):
+                features[c, r, column] = 5 * along
+            for column, entry in ((3, _dot(u, su)), (6, _dot(v, sv)), (8, _dot(w, sw))):
+                features[c, r, column] = 4 * entry - 4 / 3
+            for column, entry in ((4, _dot(u, sv)), (5, _dot(u, sw)), (7, _dot(v, sw))):
+                features[c, r, column] = 4 * entry
     return features.reshape(count, -1)
+
+
+@summing_kernel
+def _dot(a: Triple, b: Triple) -> np.float32:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@summing_kernel
+def _times(shape: Floats, r: int, c: int, vector: Triple) -> Triple:
+    return (
+        _dot((shape[r, c, 0, 0], shape[r, c, 0, 1], shape[r, c, 0, 2]), vector),
+        _dot((shape[r, c, 1, 0], shape[r, c, 1, 1], shape[r, c, 1, 2]), vector),
+        _dot((shape[r, c, 2, 0], shape[r, c, 2, 1], shape[r, c, 2, 2]), vector),
+    )
 
 
 @summing_kernel

@@ -9,6 +9,19 @@ import numpy as np
 from pointserve.arrays import Floats, Indices
 from pointserve.jit import kernel
 
+NO_KEY = np.uint64(2**64 - 1)
+
+
+@kernel
+def distance_key(squared: np.float32, index: int | np.uint64) -> np.uint64:
+    """A distance's bits above its index, so that one minimum finds both."""
+    return np.uint64(np.float32(squared).view(np.uint32)) << np.uint64(32) | np.uint64(index)
+
+
+@kernel
+def index_of(key: np.uint64) -> int:
+    return int(np.int64(key & np.uint64(0xFFFFFFFF)))
+
 
 @kernel
 def by_axis(points: Floats) -> Floats:
@@ -85,18 +98,17 @@ def nearest(points: Floats, queries: Floats, size: int) -> Indices:
         x, y, z = queries[q, 0], queries[q, 1], queries[q, 2]
         for i in range(len(keys)):
             dx, dy, dz = axes[0, i] - x, axes[1, i] - y, axes[2, i] - z
-            bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32)
-            keys[i] = np.uint64(bits) << np.uint64(32) | np.uint64(i)
+            keys[i] = distance_key(dx * dx + dy * dy + dz * dz, i)
         floor = np.uint64(0)
         for rank in range(size):
             if rank >= len(keys):
                 found[q, rank] = found[q, 0]
                 continue
             # Keys already taken are below the floor, so they wrap around to huge values.
-            step = ~np.uint64(0)
+            step = NO_KEY
             for i in range(len(keys)):
                 step = min(step, keys[i] - floor)
-            found[q, rank] = (floor + step) & np.uint64(0xFFFFFFFF)
+            found[q, rank] = index_of(floor + step)
             floor += step + np.uint64(1)
     return found
 

@@ -7,6 +7,7 @@ import numpy as np
 from pointserve.arrays import Doubles, Floats, Indices, Mask
 from pointserve.geometry.clusters import NO_CLUSTER, find_clusters
 from pointserve.geometry.moments import local_moments
+from pointserve.geometry.neighbours import by_axis
 from pointserve.jit import kernel, summing_kernel
 
 MAX_PLANES = 8
@@ -102,38 +103,38 @@ def _describe(sample: Floats, members: Mask) -> Plane:
 def _best_plane(
     sample: Floats, shapes: Floats, free: Mask, seeds: np.typing.NDArray[np.intp], normals: Doubles
 ) -> Mask:
-    voters = sample[:_VOTERS]
-    best = np.zeros(len(voters), np.bool_)
+    places = np.flatnonzero(free)
+    axes, flat = by_axis(sample[places]), np.ascontiguousarray(shapes[places].reshape(-1, 9).T)
+    voters = sample[places[places < _VOTERS]]
+    best, most = np.zeros(len(voters), np.bool_), 0
     for s in range(len(seeds)):
         normal, offset = normals[s].copy(), (normals[s] * sample[seeds[s]]).sum()
-        members = _members(voters, shapes, free, normal, offset)
+        members = _members(axes, flat, len(voters), normal, offset)
         # One patch's normal is rough, so a promising plane is refitted as it grows.
         for _ in range(4):
-            if members.sum() < max(0.4 * best.sum(), 3):
+            if members.sum() < max(0.4 * most, 3):
                 break
             normal, offset, _variances = _fit(voters, members)
-            members = _members(voters, shapes, free, normal, offset)
-        if members.sum() > best.sum():
-            best = members
-    if not best.any():
-        return np.zeros(len(sample), np.bool_)
-    normal, offset, _variances = _fit(voters, best)
-    return _members(sample, shapes, free, normal, offset)
+            members = _members(axes, flat, len(voters), normal, offset)
+        if members.sum() > most:
+            best, most = members, members.sum()
+    found = np.zeros(len(sample), np.bool_)
+    if most:
+        normal, offset, _variances = _fit(voters, best)
+        found[places] = _members(axes, flat, len(places), normal, offset)
+    return found
 
 
 @summing_kernel
-def _members(sample: Floats, shapes: Floats, free: Mask, normal: Doubles, offset: float) -> Mask:
+def _members(axes: Floats, shapes: Floats, count: int, normal: Doubles, offset: float) -> Mask:
+    """Which of the first `count` points lie flat in the plane. Points are the last axis here."""
     a, b, c = normal[0], normal[1], normal[2]
-    members = np.zeros(len(sample), np.bool_)
-    for i in range(len(sample)):
-        height = a * sample[i, 0] + b * sample[i, 1] + c * sample[i, 2] - offset
-        if free[i] and abs(height) < _SEARCH_TOLERANCE:
-            across = 0.0
-            for j in range(3):
-                across += normal[j] * (
-                    a * shapes[i, j, 0] + b * shapes[i, j, 1] + c * shapes[i, j, 2]
-                )
-            members[i] = across < _FLATNESS
+    members = np.empty(count, np.bool_)
+    for i in range(count):
+        height = a * axes[0, i] + b * axes[1, i] + c * axes[2, i] - offset
+        across = a * a * shapes[0, i] + b * b * shapes[4, i] + c * c * shapes[8, i]
+        across += 2 * (a * b * shapes[1, i] + a * c * shapes[2, i] + b * c * shapes[5, i])
+        members[i] = (abs(height) < _SEARCH_TOLERANCE) & (across < _FLATNESS)
     return members
 
 

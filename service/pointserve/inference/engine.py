@@ -9,7 +9,7 @@ from pointserve.inference.clock import Clock
 from pointserve.inference.encoding import encode, to_json
 from pointserve.inference.manifest import Task
 from pointserve.inference.objects import classify_object, segment_object
-from pointserve.inference.options import ClassifyOptions, OutputFormat, SegmentOptions
+from pointserve.inference.options import ClassifyOptions, Options, OutputFormat, SegmentOptions
 from pointserve.inference.results import Classification, Segmentation
 from pointserve.inference.scene import find_scene, layout_of, segment_scene
 from pointserve.inference.store import DEFAULTS, Model, Store
@@ -29,8 +29,9 @@ class Engine:
     ) -> tuple[bytes, OutputFormat]:
         """The encoded answer for a file and its options, and the format that it is in."""
         options = (ClassifyOptions if task == "classify" else SegmentOptions).parse(given)
-        wants_normals = self.store.get(options.model or DEFAULTS[task]).manifest.plan.normals
-        cloud = read_cloud(data, self._limits, chain(*NORMAL_FIELDS) if wants_normals else ())
+        model = self._named(options) or self.store.get(DEFAULTS[task])
+        fields = chain(*NORMAL_FIELDS) if model.manifest.plan.normals else ()
+        cloud = read_cloud(data, self._limits, fields)
         clock.lap("parse")
         if isinstance(options, SegmentOptions):
             output = options.format
@@ -41,13 +42,17 @@ class Engine:
         return body, output
 
     def classify(self, cloud: Cloud, options: ClassifyOptions, clock: Clock) -> Classification:
-        model = self._model(options.model, "classify")
+        model = self._model_to("classify", self._named(options))
         result = classify_object(Subject(cloud), model, options.up_vector, options.top_k, clock)
         clock.lap("finish")
         return result
 
     def segment(self, cloud: Cloud, options: SegmentOptions, clock: Clock) -> Segmentation:
-        mode, segmenter, classifier = self._route(options)
+        named = self._named(options)
+        mode = _implied_mode(options, named)
+        # The named model labels an object's parts, or else names a scene's objects.
+        segmenter = self._model_to("segment", named if mode == "object" else None)
+        classifier = self._model_to("classify", None if mode == "object" else named)
         subject, up = Subject(cloud), options.up_vector
         parts, layout = None, None
         # A small cloud is most likely an object, and is one if its category is beyond doubt.
@@ -64,25 +69,23 @@ class Engine:
         clock.lap("finish")
         return result
 
-    def _route(self, options: SegmentOptions) -> tuple[str, Model, Model]:
-        """The mode that the options imply, the model for parts, and that for a scene's objects."""
-        named = (
-            None if options.model is None else self.store.get(options.model).manifest.labels.task
-        )
-        mode = options.mode
-        if mode == "scene" and options.category is not None:
-            raise Unusable("category is for one object, not a scene: drop it or mode=scene")
-        if mode == "auto" and (named == "segment" or options.category is not None):
-            mode = "object"
-        if mode == "object":
-            return mode, self._model(options.model, "segment"), self._model(None, "classify")
-        return mode, self._model(None, "segment"), self._model(options.model, "classify")
+    def _named(self, options: Options) -> Model | None:
+        return None if options.model is None else self.store.get(options.model)
 
-    def _model(self, name: str | None, task: Task) -> Model:
-        model = self.store.get(DEFAULTS[task] if name is None else name)
+    def _model_to(self, task: Task, named: Model | None) -> Model:
+        model = named or self.store.get(DEFAULTS[task])
         if model.manifest.labels.task != task:
             fitting = [m.name for m in self.store.models.values() if m.manifest.labels.task == task]
             raise Unusable(
                 f"model {model.name!r} cannot {task} an object: use {', '.join(fitting)}"
             )
         return model
+
+
+def _implied_mode(options: SegmentOptions, named: Model | None) -> str:
+    if options.mode == "scene" and options.category is not None:
+        raise Unusable("category is for one object, not a scene: drop it or mode=scene")
+    names_a_segmenter = named is not None and named.manifest.labels.task == "segment"
+    if options.mode == "auto" and (names_a_segmenter or options.category is not None):
+        return "object"
+    return options.mode

@@ -13,7 +13,7 @@ from pointserve.geometry.grid import bounds
 from pointserve.geometry.mesh import sample_surface
 from pointserve.geometry.normals import face_normals, unit
 from pointserve.geometry.points import select, valid_points
-from pointserve.geometry.thinning import Sample, rescale, thin
+from pointserve.geometry.thinning import Sample, thin
 from pointserve.inference.inputs import build_inputs
 from pointserve.inference.results import INVALID, Input
 from pointserve.inference.store import Model
@@ -83,8 +83,7 @@ class Subject:
         carried = np.full(len(self.points), UNSET, np.int32)
         if faces is None:
             carried[sample.source[: len(labels)]] = labels
-        points = rescale(self.points, sample.centre, sample.radius)
-        carry_labels(sample.points[: len(labels)], labels, points, carried)
+        carry_labels(sample, labels, self.points, carried)
         return carried
 
     def in_file_order(self, labels: Indices) -> Indices:

@@ -5,10 +5,12 @@ from importlib.resources import files
 import numpy as np
 
 from pointserve.formats import Cloud, read_cloud
+from pointserve.geometry.thinning import thin
 from pointserve.inference.clock import Clock
 from pointserve.inference.encoding import encode
 from pointserve.inference.engine import Engine
-from pointserve.inference.options import ClassifyOptions, SegmentOptions
+from pointserve.inference.inputs import build_inputs
+from pointserve.inference.options import ClassifyOptions, SegmentOptions, parse_up
 
 EXAMPLE = files("pointserve") / "chair.ply"
 
@@ -25,3 +27,7 @@ def warm_up(engine: Engine) -> None:
             engine.classify(cloud, ClassifyOptions(up="z"), clock)
             read_cloud(encode(engine.segment(cloud, SegmentOptions(up="z"), clock), cloud, "ply"))
         engine.segment(Cloud(frame.astype(precision)), SegmentOptions(mode="scene"), clock)
+    # The other models' graphs wait for their first request, but their kernels need not.
+    for model in engine.store.models.values():
+        sample = thin(chair, model.manifest.plan.points).points
+        build_inputs(model.manifest.plan, sample, parse_up("z"), normals=sample)
