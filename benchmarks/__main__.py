@@ -1,8 +1,6 @@
 """Print every speed figure, as Markdown tables."""
 
 import argparse
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support import run_server
@@ -17,10 +15,7 @@ parser.add_argument("--peer", help="another server to time: a script that takes 
 parser.add_argument("--frames", nargs="+", type=Path, default=[], help="organized RGB-D PCD files")
 arguments = parser.parse_args()
 
-with ExitStack() as stack:
-    models = stack.enter_context(tempfile.TemporaryDirectory())
-    versus.export_ssg(models)
-    server = stack.enter_context(run_server(models=models))
+with run_server() as server:
     sections = {
         "versus": lambda: versus.compare(server, arguments.peer),
         "stages": lambda: paths.stages(server),

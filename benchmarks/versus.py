@@ -5,10 +5,9 @@ import sys
 import time
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from tests.support import ROOT, ply
+from tests.support import ply
 
 from benchmarks.tools import (
     Connection,
@@ -20,20 +19,8 @@ from benchmarks.tools import (
     table_cloud,
     upload,
 )
-from pointserve.inference.manifest import Manifest
-from pointserve_export.export import export
-from pointserve_models.data.benchmarks import MODELNET40
-from pointserve_models.recipe import read_recipe
 
 CLIENTS, SECONDS = 32, 5
-SSG = "untrained-ssg"
-
-
-def export_ssg(folder):
-    """The baseline's own network, as pointserve serves it. Its speed needs no trained weights."""
-    design = read_recipe(ROOT / "models" / "recipes" / "pointnet2-ssg.json").architecture
-    manifest = Manifest(plan=design.plan(segment=False), labels=MODELNET40)
-    export(design.build(MODELNET40), manifest, Path(folder, SSG), fp16=False)
 
 
 def compare(server, peer):
@@ -49,7 +36,7 @@ def compare(server, peer):
 def latency(server, others):
     heading("Median ms, one client", "points", "pointserve", *others, "times faster than baseline")
     cases = [(route, n) for route in ("/classify", "/segment") for n in (2048, 10_000, 250_000)]
-    for target, count in [*cases, (f"/classify?model={SSG}&up=z", 2048)]:
+    for target, count in [*cases, ("/classify?model=pointnet2-ssg&up=z", 2048)]:
         request = upload(target, ply(table_cloud(count)))
         times = medians(*(partial(send, s.port, request) for s in [server, *others.values()]))
         row(f"`{target}`", f"{count:,}", *times, times[1] / times[0])
