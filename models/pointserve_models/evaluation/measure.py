@@ -16,6 +16,10 @@ from pointserve_models.evaluation.conditions import Condition
 from pointserve_models.metrics import calibration_error, shape_iou
 
 
+def merit_name(labels: Labels) -> str:
+    return "miou" if labels.parts else "accuracy"
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """One entry per shape. A refusal counts as wrong and uncertain."""

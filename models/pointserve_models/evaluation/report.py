@@ -1,13 +1,13 @@
-"""`pointserve evaluate`: figures for a manifest; per-class results and plots for the docs."""
+"""`pointserve evaluate`: take every measurement of a model, for its manifest and its report."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from pointserve.client import Client
 from pointserve.errors import Unusable
+from pointserve.inference.manifest import Labels
 from pointserve.inference.store import MANIFEST_FILE, ZOO, read_manifest
 from pointserve.local import LocalClient
 from pointserve.settings import Settings
@@ -15,7 +15,8 @@ from pointserve_models.data import non_objects, scenes
 from pointserve_models.data.dataset import Dataset, Shape
 from pointserve_models.data.layouts import read_dataset
 from pointserve_models.evaluation.conditions import ROTATED, SINGLE_VIEW, SPARSE, UPRIGHT, Condition
-from pointserve_models.evaluation.measure import Examiner, Outcomes
+from pointserve_models.evaluation.measure import Examiner, Outcomes, merit_name
+from pointserve_models.evaluation.pages import Pages, Sweeps
 
 _NON_OBJECTS = 200
 _SWEEP_SHAPES = 800
@@ -57,19 +58,15 @@ def evaluate_folder(
         updated = manifest.model_copy(update={"metrics": figures})
         (folder / MANIFEST_FILE).write_text(updated.model_dump_json(indent=2) + "\n", "utf-8")
     if report:
-        report.mkdir(parents=True, exist_ok=True)
-        (report / f"{folder.name}.md").write_text(
-            _class_table(folder.name, outcomes, dataset), "utf-8"
-        )
-        _plot_sweeps(examiner, shapes, dataset, poses).savefig(report / f"{folder.name}.png")
-
-
-def _measure_name(dataset: Dataset) -> str:
-    return "miou" if dataset.labels.parts else "accuracy"
+        some = [
+            shapes[i] for i in np.random.default_rng(0).permutation(len(shapes))[:_SWEEP_SHAPES]
+        ]
+        sweeps = _sweep(examiner, some, dataset.labels, poses)
+        Pages(folder.name, dataset.labels, outcomes, sweeps, len(some)).write(report)
 
 
 def _figures(outcomes: dict[str, Outcomes], dataset: Dataset) -> dict[str, float]:
-    figures, measure = {}, _measure_name(dataset)
+    figures, measure = {}, merit_name(dataset.labels)
     for name, result in outcomes.items():
         figures[f"{measure}_{name}"] = float(result.merit.mean())
         figures[f"class_{measure}_{name}"] = float(np.mean(list(result.per_class().values())))
@@ -96,35 +93,14 @@ def _flagged(
     return {f"uncertain_{name}": examiner.share_flagged(g, pose) for name, g in groups.items()}
 
 
-def _class_table(model: str, outcomes: dict[str, Outcomes], dataset: Dataset) -> str:
-    columns = [result.per_class() for result in outcomes.values()]
-    counts = np.bincount(next(iter(outcomes.values())).labels)
-    rows = [["class", "shapes", *outcomes], ["---", *["---:"] * (1 + len(outcomes))]]
-    for label in columns[0]:
-        cells = [f"{100 * column[label]:.1f}" for column in columns]
-        rows.append([dataset.labels.classes[label], str(counts[label]), *cells])
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    title = f"# `{model}`: {_measure_name(dataset)} per class, in percent"
-    return f"{title}\n\nWritten by `pointserve evaluate`.\n\n{table}"
+def _sweep(
+    examiner: Examiner, shapes: list[Shape], labels: Labels, poses: list[Condition]
+) -> Sweeps:
+    def merit(pose: Condition, setting: str, value: float) -> float:
+        varied = replace(pose, **{setting: value})  # type: ignore[arg-type]
+        return float(examiner.measure(shapes, labels, varied).merit.mean())
 
-
-def _plot_sweeps(
-    examiner: Examiner, shapes: list[Shape], dataset: Dataset, poses: list[Condition]
-) -> Figure:
-    some = [shapes[i] for i in np.random.default_rng(0).permutation(len(shapes))[:_SWEEP_SHAPES]]
-    figure = Figure((8, 3), dpi=100, layout="constrained")
-    figure.suptitle(f"{examiner.model}, on {len(some)} shapes")
-    by_points, by_noise = figure.subplots(1, 2, sharey=True)
-    for axes, (setting, values) in zip((by_points, by_noise), _SWEEPS.items(), strict=True):
-        for pose in poses:
-            varied = [replace(pose, **{setting: value}) for value in values]  # type: ignore[arg-type]
-            merits = [100 * examiner.measure(some, dataset.labels, c).merit.mean() for c in varied]
-            axes.plot(values, merits, "o-", label=pose.name.replace("_", " "))
-        axes.grid(alpha=0.3)
-    by_points.set_xscale("log")
-    by_points.set_xticks(_SWEEPS["points"], map(str, _SWEEPS["points"]))
-    by_points.minorticks_off()
-    by_points.set(xlabel="points", ylabel=f"{_measure_name(dataset)}, %")
-    by_noise.set(xlabel="noise, standard deviation in radii")
-    by_noise.legend()
-    return figure
+    return {
+        setting: {pose.name: {v: merit(pose, setting, v) for v in values} for pose in poses}
+        for setting, values in _SWEEPS.items()
+    }

@@ -11,12 +11,14 @@ from pointserve.arrays import Feeds
 from pointserve.errors import ModelError, UnknownModel, explain, quoted
 from pointserve.inference.batcher import Batcher
 from pointserve.inference.manifest import Manifest, Task
+from pointserve.inference.plan import Plan
 from pointserve.inference.runtime import PROVIDERS, Device, Graph, choose_device
 from pointserve.settings import Settings
 
 ZOO = Path(__file__).parents[1] / "zoo"
 DEFAULTS: dict[Task, str] = {"classify": "shapes", "segment": "parts"}
 GRAPH_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
+_NEIGHBOURS_PER_CPU_BATCH = 2**16
 
 
 def graph_digest(folder: Path) -> str:
@@ -41,7 +43,7 @@ def read_manifest(folder: Path) -> Manifest:
 class Model:
     """A manifest, and a graph that loads on first use."""
 
-    def __init__(self, folder: Path, load: Callable[[Path], Batcher]) -> None:
+    def __init__(self, folder: Path, load: Callable[[Path, Plan], Batcher]) -> None:
         self.name, self.folder, self.manifest = folder.name, folder, read_manifest(folder)
         self._load, self._lock = load, threading.Lock()
         self._batcher: Batcher | None = None
@@ -52,7 +54,9 @@ class Model:
 
     def run(self, items: list[Feeds]) -> list[Feeds]:
         with self._lock:
-            self._batcher = self._batcher or self._load(self.folder / GRAPH_FILE)
+            self._batcher = self._batcher or self._load(
+                self.folder / GRAPH_FILE, self.manifest.plan
+            )
         return self._batcher.run(items)
 
 
@@ -78,7 +82,7 @@ class Store:
             raise UnknownModel(f"there is no model {quoted(name)}: use {', '.join(self.models)}")
         return self.models[name]
 
-    def _load(self, path: Path) -> Batcher:
+    def _load(self, path: Path, plan: Plan) -> Batcher:
         cores = self._settings.cores_per_worker
         graph = Graph(path, self.device, threads=cores if self.device == "cpu" else 1)
 
@@ -86,8 +90,12 @@ class Store:
             self.on_batch(len(next(iter(batch.values()))))
             return graph.run(batch)
 
-        # A GPU takes one batch at a time, while the other threads prepare the next.
-        return Batcher(run, cores if self.device == "cpu" else 1, self._settings.max_batch)
+        if self.device == "cuda":
+            # A GPU takes one batch at a time, while the other threads prepare the next.
+            return Batcher(run, 1, self._settings.max_batch)
+        # A batch of a large network is no faster on a CPU, and its memory is never given back.
+        fitting = max(1, _NEIGHBOURS_PER_CPU_BATCH // max(plan.neighbours, 1))
+        return Batcher(run, cores, min(self._settings.max_batch, fitting))
 
 
 def _model_folders(root: Path) -> list[Path]:
