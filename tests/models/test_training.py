@@ -18,6 +18,8 @@ from pointserve_models.recipe import fine_tuning, read_recipe
 from pointserve_models.train import train
 from pointserve_models.trainer import Trainer
 
+RECIPES = ROOT / "models" / "recipes"
+
 
 @pytest.fixture
 def classes(tmp_path):
@@ -36,7 +38,8 @@ def test_own_classes_from_files_to_a_served_and_evaluated_model(classes, tmp_pat
 
     result = run_command("evaluate", out, classes, "--up", "y", "--write", "--report", tmp_path)
     assert "8 shapes of the validation split" in result.stdout, result.stderr
-    assert "| wide | 4 |" in (tmp_path / "mine.md").read_text()
+    report = (tmp_path / "mine.md").read_text()
+    assert "| wide | 4 |" in report and "| points | 64 | 128 | 256 | 512 | 1024 |" in report
     assert (tmp_path / "mine.png").read_bytes().startswith(b"\x89PNG")
 
     with run_server(models=out.parent) as server, Client(server.url) as client:
@@ -86,10 +89,8 @@ def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypa
     assert np.isfinite([json.loads(line)["loss"] for line in log]).all()
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "models/recipes").glob("*.json")), ids=lambda p: p.stem
-)
-def test_each_recipe_takes_a_sparse_step_and_a_full_one(path, tmp_path):
+@pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.json")), ids=lambda path: path.stem)
+def test_each_recipe_takes_a_sparser_step_a_sparse_one_and_a_full_one(path, tmp_path):
     segment, points = "parts" in path.stem, CHAIR[::8, [0, 2, 1]]
     labels = Labels(classes=("a", "b"), parts=(("low", "high"),) * 2 if segment else ())
     parts = points[:, 2] > 500 if segment else None
@@ -97,10 +98,26 @@ def test_each_recipe_takes_a_sparse_step_and_a_full_one(path, tmp_path):
     recipe = read_recipe(path)
     if recipe.architecture.kind == "pointnet2":
         design = recipe.architecture.model_copy(update={"normals": True})
-        recipe = recipe.model_copy(update={"architecture": design, "sparse_share": 0.5})
-    train(Dataset(labels, shapes, shapes[:1]), recipe.model_copy(update={"epochs": 2}), tmp_path)
+        recipe = recipe.model_copy(update={"architecture": design})
+    recipe = recipe.model_copy(update={"epochs": 3, "sparser_share": 0.3, "sparse_share": 0.6})
+    train(Dataset(labels, shapes, shapes[:1]), recipe, tmp_path)
 
     torch.manual_seed(recipe.seed)
     before, after = recipe.architecture.build(labels), load_checkpoint(tmp_path)[0]
     for start, end in zip(before.parameters(), after.parameters(), strict=True):
         assert end.isfinite().all() and not torch.equal(start, end)
+
+
+def test_a_segmenter_that_must_be_told_the_category_is_evaluated(tmp_path):
+    np.savez(
+        tmp_path / "train.npz",
+        xyz=[CHAIR.T[[0, 2, 1]]] * 2,
+        labels=[0, 0],
+        classes=["chair"],
+        parts=[np.select([CHAIR[:, 1] > 468, CHAIR[:, 1] > 432], [0, 1], 2)] * 2,
+        part_names=["chair_back", "chair_seat", "chair_leg"],
+    )
+    result = run_command("evaluate", "pointnet2-ssg-parts", tmp_path)
+    assert result.returncode == 0, result.stderr
+    figures = dict(line.split() for line in result.stdout.splitlines()[1:])
+    assert float(figures["miou_up"]) > 0.8

@@ -83,8 +83,9 @@ class Examiner:
             shape = condition.apply(original, rng)
             options = {"model": self.model, "up": "z" if condition.upright else None}
             told = condition.upright or self.manifest.plan.needs_category
-            if segments and told and labels and len(labels.classes) > 1:
-                options["category"] = labels.classes[shape.label]
+            name = labels.classes[shape.label] if labels else None
+            if segments and told and name in self.manifest.labels.classes:
+                options["category"] = name
             try:
                 yield shape, ask(shape.points, **options)
             except (Unusable, ClientError) as error:

@@ -49,7 +49,10 @@ def evaluate_folder(
         c for c in (SPARSE, SINGLE_VIEW) if c.upright in {p.upright for p in poses}
     ]
     outcomes = {c.name: examiner.measure(shapes, dataset.labels, c) for c in conditions}
-    figures = _figures(outcomes, dataset) | _flagged(examiner, shapes, poses[-1], outsiders)
+    figures = _figures(outcomes, dataset)
+    # A model that must be told the category takes the caller's word, and flags nothing.
+    if not manifest.plan.needs_category:
+        figures |= _flagged(examiner, shapes, poses[-1], outsiders)
     figures = {name: round(value, 4) for name, value in figures.items()}
     for name, value in figures.items():
         print(f"{name:40}{value:.4f}")

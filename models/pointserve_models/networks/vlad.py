@@ -131,6 +131,6 @@ class Classifier(nn.Module):
             sample = torch.cat([own, rows[near.flatten()[picks]] - own], dim=1)
         [(weight, bias)] = affine_maps(self.edges, sample)
         # The layer is linear, so it can run once per point, before the gather.
-        of_own, of_offset = weight.split(3, dim=1)
+        of_own, of_offset = weight[:, :3], weight[:, 3:]
         pooled = gather_max(linear(rows, of_offset), near)
         return (pooled + linear(rows, of_own - of_offset, bias)).relu()
