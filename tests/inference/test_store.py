@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import CHAIR
@@ -16,9 +17,9 @@ def mine(tmp_path):
     return shutil.copytree(ZOO / "shapes", tmp_path / "mine")
 
 
-def chairs(model, count):
+def chairs(model, count, up=None):
     plan = model.manifest.plan
-    return [build_inputs(plan, thin(CHAIR[i:], plan.points).points, None) for i in range(count)]
+    return [build_inputs(plan, thin(CHAIR[i:], plan.points).points, up) for i in range(count)]
 
 
 @pytest.mark.parametrize("parent", [True, False])
@@ -37,6 +38,14 @@ def test_a_batch_gives_what_each_item_gives_alone(name):
     for item, together in zip(items, model.run(items), strict=True):
         for output, alone in model.run([item])[0].items():
             assert_allclose(together[output], alone, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("shapes", [3]), ("pointnet2-msg", [1, 1, 1])])
+def test_a_large_network_is_not_batched_on_the_cpu(name, sizes):
+    store, seen = Store(Settings(device="cpu")), []
+    store.on_batch = seen.append
+    store.get(name).run(chairs(store.get(name), 3, up=np.array([0.0, 1.0, 0.0])))
+    assert seen == sizes
 
 
 @pytest.mark.parametrize(
