@@ -27,6 +27,8 @@ class Vlad(Record):
     attention: bool = True
     attention_mlp: tuple[int, ...] = (32,)
     """The hidden widths of the three MLPs that give Q, K and V."""
+    joining_layers: int = 0
+    """Shared layers that mix the KNN and attention features into the descriptor."""
     words: int = 32
     """0 leaves VLAD out."""
     best_words: int = 3
@@ -103,6 +105,7 @@ class Classifier(nn.Module):
         self.response_weighs = design.response_weighs
         self.context = SelfAttention(design.attention_mlp) if design.attention else None
         self.edges = shared_mlp(6, _HALF if design.attention else _DESCRIPTOR)
+        self.join = shared_mlp(*[_DESCRIPTOR] * (1 + design.joining_layers))
         self.vlad = TopKVlad(design.words, design.best_words) if design.words else None
         self.neck = head(_POINT if design.words else _DESCRIPTOR, design.head, design.dropout)
         self.classes = nn.Linear(design.head[-1], classes)
@@ -112,7 +115,7 @@ class Classifier(nn.Module):
         rows = self._neighbourhoods(points, inputs["near"])
         if self.context:
             rows = torch.cat([rows, self.context(points)], dim=1)
-        descriptors = rows.unflatten(0, points.shape[:2])
+        descriptors = self.join(rows).unflatten(0, points.shape[:2])
         response = 1 + inputs["response"][..., None]
         if self.vlad is None:
             pooled = (descriptors * response).max(dim=1).values
