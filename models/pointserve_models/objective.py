@@ -27,9 +27,11 @@ class Objective(nn.Module):
         self.register_buffer("real", columns < stops)
 
     def forward(self, outputs: dict[str, Tensor], batch: Batch) -> Tensor:
-        loss = nn.functional.cross_entropy(
-            outputs["logits"].float(), batch["category"], label_smoothing=self.smoothing
-        )
+        logits = outputs["logits"].float()
+        one_hot = torch.eye(logits.shape[1], device=logits.device)
+        donated = batch["donor_share"][:, None]
+        truth = one_hot[batch["category"]].lerp(one_hot[batch["donor"]], donated)
+        loss = nn.functional.cross_entropy(logits, truth, label_smoothing=self.smoothing)
         if self.teachers:
             loss = loss.lerp(self._distillation_loss(outputs, batch), _DISTILLED_SHARE)
         if "parts" not in batch:

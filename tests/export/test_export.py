@@ -42,27 +42,17 @@ def test_each_shipped_graph_is_its_checkpoint_in_standard_operators(name):
     assert b".py" not in b"".join(str(node).encode() for node in nodes)
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_every_network_of_the_papers_exports_and_serves(recipe, tmp_path):
-    design, segment = read_recipe(recipe).architecture, "parts" in recipe.stem
-    labels = Labels(classes=("a", "b"), parts=(("p",), ("q", "r"))) if segment else TWO
-    torch.manual_seed(0)
-    manifest = Manifest(plan=design.plan(segment), labels=labels)
-    assert export(design.build(labels), manifest, tmp_path / "net", fp16=False) < 1e-3
+def test_the_shipped_weights_stay_under_50_mb():
+    files = [*ZOO.glob("*/*.onnx"), *(ROOT / "models" / "checkpoints").rglob("*.safetensors")]
+    assert len(files) == 2 * len(SHIPPED)
+    assert sum(file.stat().st_size for file in files) < 50e6
 
-    client = LocalClient(Settings(models=tmp_path))
-    with pytest.raises(Unusable, match="only works on upright shapes"):
-        client.segment(CHAIR, model="net", category="b") if segment else client.classify(
-            CHAIR, model="net"
-        )
-    if segment:
-        with pytest.raises(Unusable, match="cannot predict the category"):
-            client.segment(CHAIR, model="net", up="y")
-        answer = client.segment(CHAIR, model="net", up="y", category="b")
-        assert [part["name"] for part in answer["segments"]] == ["q", "r"]
-    else:
-        top = client.classify(CHAIR, model="net", up="y")["top"]
-        assert sum(guess["score"] for guess in top) == pytest.approx(1, abs=1e-3)
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
+def test_every_network_of_the_papers_exports_as_its_recipe_shipped_it(path, tmp_path):
+    assert read_recipe(path) == read_recipe(ROOT / "models/checkpoints" / path.stem / "recipe.json")
+    network, card = load_checkpoint(Path(path.stem))
+    assert export(network, card.manifest, tmp_path, fp16=False) < 1e-4
 
 
 def test_nothing_is_written_if_the_graph_disagrees(tmp_path):

@@ -10,8 +10,8 @@ from support import CHAIR, ply, table_mesh
 
 from pointserve.errors import Unusable
 from pointserve_models.data import scenes, sensor
-from pointserve_models.data.augment import Augmentation, augment
-from pointserve_models.data.dataset import clean_shape
+from pointserve_models.data.augment import Augmentation, augment, graft
+from pointserve_models.data.dataset import UNLABELLED, clean_shape
 from pointserve_models.data.layouts import read_dataset
 
 SOME = CHAIR[:600]
@@ -122,3 +122,11 @@ def test_any_augmentation_keeps_points_and_labels_in_step(seed):
     low, high = (varied.points[varied.parts == part, 2] for part in (0, 1))
     assert not (len(low) and len(high)) or low.mean() < high.mean()
     assert np.isfinite(scenes.scene([shape], rng)).all()
+
+
+@given(st.integers(0, 9999))
+def test_a_graft_reports_the_share_of_points_that_the_donor_gave(seed):
+    shape = clean_shape(UPRIGHT, 0, np.zeros(len(UPRIGHT)))
+    grafted, share = graft(shape, clean_shape(SOME[:300], 1), np.random.default_rng(seed))
+    assert grafted.label == 0 and 0 < share < 0.5
+    assert (grafted.parts == UNLABELLED).mean() == pytest.approx(share)

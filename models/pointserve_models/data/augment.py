@@ -5,6 +5,7 @@ Nothing here turns, moves or scales a shape as a whole: the inputs do not depend
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from pointserve.arrays import Doubles, Floats
 from pointserve.geometry.grid import bounds
@@ -25,6 +26,8 @@ class Augmentation(Record):
     warp: float = 0.3
     distort: float = 0.1
     """Flattened to as little as half, and made to lean."""
+    grafted: float = 0.0
+    """Given a piece of another shape, and that share of its class (after Lee et al.'s RSMix)."""
     tipped: float = 0.0
     """Laid on its side. Tall, thin shapes are ten times as likely to be."""
     single_view: float = 0.0
@@ -69,12 +72,28 @@ def augment(shape: Shape, how: Augmentation, rng: Generator) -> tuple[Shape, Dou
     return shape, up / np.linalg.norm(up) if rng.random() < how.up_given else None
 
 
+def graft(shape: Shape, donor: Shape, rng: Generator) -> tuple[Shape, float]:
+    """Swap a round piece of `shape` for one of `donor`; also gives the donor's share."""
+    share = rng.uniform(0.05, 0.5)
+    removed, kept = _around_a_point(shape.points, share, rng)
+    given, _ = _around_a_point(donor.points, share, rng)
+    piece = donor.points[given] - donor.points[given[0]] + shape.points[removed[0]]
+    return shape.take(kept).with_clutter(piece), len(given) / (len(given) + len(kept))
+
+
 def flip_axes(frames: list[Floats], up_given: bool, share: float, rng: Generator) -> None:
     """Reverse axes as a slightly different shape might, but never the last if it is `up`."""
     flips = rng.random((3, 3))[: len(frames)] < share
     flips[-1, 2] &= not up_given
     for frame, flipped in zip(frames, flips, strict=True):
         frame[flipped] *= -1
+
+
+def _around_a_point(points: Floats, share: float, rng: Generator) -> list[NDArray[np.intp]]:
+    """The rows of the `share` of points nearest to a random one, nearest first; and the rest."""
+    offsets = points - points[rng.integers(len(points))]
+    order = np.einsum("ij,ij->i", offsets, offsets).argsort()
+    return np.split(order, [1 + int(share * len(points))])
 
 
 def _deform(shape: Shape, how: Augmentation, rng: Generator) -> Shape:
@@ -174,6 +193,6 @@ def _drop_points(shape: Shape, how: Augmentation, rng: Generator) -> Shape:
     return _keep(shape, rng.random(count) < chance)
 
 
-def _keep(shape: Shape, kept: np.typing.NDArray[np.bool_]) -> Shape:
+def _keep(shape: Shape, kept: NDArray[np.bool_]) -> Shape:
     rows = np.flatnonzero(kept)
     return shape.take(rows) if len(rows) >= _FEWEST_POINTS else shape

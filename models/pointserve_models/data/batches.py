@@ -13,11 +13,12 @@ from pointserve.geometry.thinning import thin
 from pointserve.inference.inputs import Disturbance, build_inputs, stack
 from pointserve.inference.plan import Plan
 from pointserve_models.data import non_objects, scenes
-from pointserve_models.data.augment import UP, Augmentation, augment, flip_axes
+from pointserve_models.data.augment import UP, Augmentation, augment, flip_axes, graft
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape
 
 Batch = dict[str, Tensor]
-"""A network's inputs, with `category` and, for a segmenter, `parts`."""
+"""A network's inputs, with `category`, a segmenter's `parts` and, in training, the class and share
+of a graft's `donor`."""
 
 
 def prepare(
@@ -61,12 +62,18 @@ class Sampler:
 
     def draw(self, index: int, plan: Plan, rng: Generator) -> Feeds:
         """`plan` is this sampler's own, or a cheaper form of it."""
+        shape = donor = self.dataset.train[index]
+        share = 0.0
         if rng.random() < self.how.non_objects:
             shape, up = self._none_of_these(rng)
         else:
-            shape, up = augment(self.dataset.train[index], self.how, rng)
+            if rng.random() < self.how.grafted:
+                donor = self.dataset.train[rng.integers(len(self.dataset.train))]
+                shape, share = graft(shape, donor, rng)
+            shape, up = augment(shape, self.how, rng)
         disturb = partial(flip_axes, up_given=up is not None, share=self.how.flipped_axes, rng=rng)
-        return prepare(plan, shape, up, disturb)
+        grafted = {"donor": np.array(donor.label), "donor_share": np.array(share, np.float32)}
+        return prepare(plan, shape, up, disturb) | grafted
 
     def _none_of_these(self, rng: Generator) -> tuple[Shape, Doubles | None]:
         label = len(self.dataset.labels.classes)
