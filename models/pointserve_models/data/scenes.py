@@ -16,8 +16,8 @@ _VAST = 1000.0
 
 def scene(furniture: list[Shape], rng: Generator) -> Floats:
     """Any kind of scene, with +z up."""
-    kind = rng.choice(4, p=[0.15, 0.35, 0.35, 0.15])
-    points = (_tabletop, _interior, _sweep)[kind](rng) if kind < 3 else np.empty((0, 3))
+    kind = rng.choice(5, p=[0.13, 0.3, 0.22, 0.22, 0.13])
+    points = (_tabletop, _interior, _sweep, _yard)[kind](rng) if kind < 4 else np.empty((0, 3))
     return to_unit_sphere(points if len(points) > _FEWEST_RETURNS else _room(furniture, rng))[0]
 
 
@@ -71,6 +71,26 @@ def _sweep(rng: Generator) -> Doubles:
     )
     points[:, 1] *= min(1, rng.uniform(0.2, 1.6))  # A street reaches farther than it is wide.
     return points
+
+
+def _yard(rng: Generator) -> Doubles:
+    """A sweep among buildings and trees, as evening out leaves one too dense to cast ray by ray."""
+    ground = rng.normal(0, rng.uniform(0.6, 1.2, 2), (rng.integers(200, 1000), 2))
+    pieces = [np.pad(ground[np.hypot(*ground.T) > 0.3], [(0, 0), (0, 1)])]
+    open_side, turn = rng.uniform(0.3, 2), rng.uniform(0, np.pi)
+    for distance in 0.5 + rng.exponential(rng.uniform(1.5, 3.5), rng.integers(40, 110)):
+        bearing = rng.normal(0, open_side + 3 / distance**2)
+        heading = turn + rng.integers(2) * np.pi / 2 + rng.normal(0, 0.1)
+        length, depth = rng.exponential(0.6), rng.choice([0.01, rng.exponential(0.3)])
+        height = rng.uniform(0.2, 1) * (0.35 + 0.15 * distance)
+        count = int(400 * (length + 0.2) * height / (1 + 0.6 * distance**1.7)) + 2
+        box = rng.uniform([-0.5, -0.5, 0], [0.5, 0.5, 1], (count, 3)) * [length, depth, height]
+        place = (box[:, 0] + 1j * box[:, 1]) * np.exp(1j * heading) + distance * np.exp(
+            1j * bearing
+        )
+        pieces.append(np.column_stack([place.real, place.imag, box[:, 2]]))
+    points = np.concatenate(pieces)
+    return np.asarray(rng.normal(points, 0.02 * rng.random()))
 
 
 def _floor(height: float) -> list[float]:
