@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 from support import furnished_floor, ply
 
 from pointserve.client import Client
+from pointserve.formats import read_cloud
 
 POINTS, TRUTH = furnished_floor()
 
@@ -69,6 +70,21 @@ def test_a_lidar_sweeps_ground_is_a_surface(client, shared):
     ground = of_kind(answer, "surface")[0]
     assert ground["name"] == "support" and ground["points"] > 50_000
     assert all(s["max"][2] > ground["centroid"][2] for s in of_kind(answer, "object")[:10])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "scenes/pcl__five_people.pcd",
+        "scenes/pcl__table_scene_mug_stereo_textured.pcd",
+        "scenes/patchwork__000000.pcd",
+        "formats/smallgicp__source.ply",
+    ],
+)
+def test_a_frame_is_a_scene_when_unorganized_and_at_any_rotation(client, shared, name):
+    points = read_cloud((shared / "files" / name).read_bytes()).points
+    for turn in [np.eye(3), *Rotation.random(3, rng=20).as_matrix()]:
+        assert client.segment(points @ turn)["mode"] == "scene"
 
 
 def test_whole_frames_are_not_classified_with_confidence(client, shared):

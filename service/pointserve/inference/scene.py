@@ -23,15 +23,13 @@ _VERTICAL = np.sin(np.radians(25))
 
 
 def find_scene(subject: Subject, judge: Model, up: Doubles | None, clock: Clock) -> Layout | None:
-    """The layout, if `judge` sees none of its classes in the cloud and it has a large surface."""
+    """The layout, if `judge` doubts that the cloud is of any class and it has a large surface."""
     if len(subject.points) < _FEWEST_SCENE_POINTS:
         return None
-    plan, probe = judge.manifest.plan, subject.sample(PROBE_POINTS)
-    points = thin(probe.points, plan.points).points
-    (outputs,) = run(judge, [build_inputs(plan, points, None)], clock)
+    (outputs,) = run(judge, [subject.inputs(judge, None)], clock)
     cloud = subject.cloud
     fills_an_image = cloud.height > 1 and 2 * len(subject.points) > len(cloud.points)
-    if scores_of(judge, outputs).sum() > (0.98 if fills_an_image else 0.5):
+    if scores_of(judge, outputs).sum() > (0.98 if fills_an_image else 0.9):
         return None
     layout = layout_of(subject, up, clock)
     return layout if layout.planes else None
