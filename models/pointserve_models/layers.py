@@ -1,5 +1,6 @@
 """The layers that networks are built from. Features are (batch * points, channels) throughout."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -13,6 +14,7 @@ Inputs = dict[str, Tensor]
 Affine = tuple[Tensor, Tensor]
 """A linear layer's weight and bias."""
 _SAMPLED_ROWS = 512
+_EXPORTED_SLICES = 4
 
 
 class Dense(nn.Module):
@@ -105,6 +107,10 @@ class BallAbstraction(nn.Module):
 
     def forward(self, rows: Tensor, centres: Tensor, balls: Tensor) -> Tensor:
         """`rows` are the finer points' positions joined to their features."""
+        # ONNX Runtime keeps more of a slice of the balls in the cache than of all at once.
+        slices = (
+            math.gcd(centres.shape[1], _EXPORTED_SLICES) if torch.compiler.is_exporting() else 1
+        )
         centres, sample = centres.flatten(0, 1), None
         if self.training:
             picks = sample_of(balls.flatten())
@@ -112,8 +118,10 @@ class BallAbstraction(nn.Module):
             sample = gather(rows, balls.flatten()[picks]) - origins
         (weight, bias), *later = affine_maps(self.mlp, sample)
         # The first layer is linear, so it can run once per point, before the gather.
-        members = gather_relu(linear(rows, weight, bias), linear(centres, weight[:, :3]), balls)
-        return _pool(members, later)
+        rows, centres = linear(rows, weight, bias), linear(centres, weight[:, :3])
+        sliced = (tensor.unflatten(0, (slices, -1)) for tensor in (centres, balls))
+        pairs = zip(*sliced, strict=True)
+        return torch.cat([_pool(gather_relu(rows, *pair), later) for pair in pairs])
 
 
 def pooled_mlp(mlp: nn.Sequential, members: Tensor) -> Tensor:
