@@ -14,7 +14,7 @@ Inputs = dict[str, Tensor]
 Affine = tuple[Tensor, Tensor]
 """A linear layer's weight and bias."""
 _SAMPLED_ROWS = 512
-_EXPORTED_SLICES = 4
+_SLICES = 4
 
 
 class Dense(nn.Module):
@@ -108,9 +108,7 @@ class BallAbstraction(nn.Module):
     def forward(self, rows: Tensor, centres: Tensor, balls: Tensor) -> Tensor:
         """`rows` are the finer points' positions joined to their features."""
         # ONNX Runtime keeps more of a slice of the balls in the cache than of all at once.
-        slices = (
-            math.gcd(centres.shape[1], _EXPORTED_SLICES) if torch.compiler.is_exporting() else 1
-        )
+        slices = math.gcd(centres.shape[1], _SLICES) if torch.compiler.is_exporting() else 1
         centres, sample = centres.flatten(0, 1), None
         if self.training:
             picks = sample_of(balls.flatten())

@@ -85,9 +85,8 @@ def _yard(rng: Generator) -> Doubles:
         height = rng.uniform(0.2, 1) * (0.35 + 0.15 * distance)
         count = int(400 * (length + 0.2) * height / (1 + 0.6 * distance**1.7)) + 2
         box = rng.uniform([-0.5, -0.5, 0], [0.5, 0.5, 1], (count, 3)) * [length, depth, height]
-        place = (box[:, 0] + 1j * box[:, 1]) * np.exp(1j * heading) + distance * np.exp(
-            1j * bearing
-        )
+        middle = distance * np.exp(1j * bearing)
+        place = middle + (box[:, 0] + 1j * box[:, 1]) * np.exp(1j * heading)
         pieces.append(np.column_stack([place.real, place.imag, box[:, 2]]))
     points = np.concatenate(pieces)
     return np.asarray(rng.normal(points, 0.02 * rng.random()))
