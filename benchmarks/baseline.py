@@ -18,7 +18,7 @@ from fastapi.responses import JSONResponse
 from scipy.spatial import cKDTree
 from torch import nn
 
-from pointserve.inference.runtime import ort
+from pointserve.runtime.graph import ort
 
 
 def mlp(*widths):

@@ -22,7 +22,7 @@ from benchmarks.tools import get, heading, medians, row, send, table_cloud, uplo
 from pointserve.client import Client
 from pointserve.formats import read_cloud
 from pointserve.geometry.neighbours import farthest_points
-from pointserve.inference.store import ZOO
+from pointserve.runtime.store import ZOO
 
 
 def readers():

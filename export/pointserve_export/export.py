@@ -12,15 +12,15 @@ from torch import nn
 from pointserve.arrays import Feeds
 from pointserve.errors import ModelError
 from pointserve.geometry.thinning import thin
-from pointserve.inference.inputs import build_inputs, stack
-from pointserve.inference.manifest import Manifest
-from pointserve.inference.options import Options
-from pointserve.inference.runtime import Graph
-from pointserve.inference.store import GRAPH_FILE, MANIFEST_FILE, graph_digest
+from pointserve.inputs.sample import build_inputs, stack
+from pointserve.runtime.graph import Graph
+from pointserve.runtime.manifest import ObjectManifest
+from pointserve.runtime.store import GRAPH_FILE, MANIFEST_FILE, graph_digest
+from pointserve.tasks.options import Options
 from pointserve_export.graph import to_onnx, with_fp16_matrices
 from pointserve_export.yanx27 import import_checkpoint
 from pointserve_models.checkpoint import load_checkpoint
-from pointserve_models.data import sensor
+from pointserve_models.data.simulation import sensor
 
 TOLERANCE = 1e-3
 """Relative to the largest output, or absolute where that is below 1."""
@@ -58,7 +58,7 @@ def _parse_radii(text: str | None) -> list[float] | None:
         raise ModelError(f"--radii {text} is not a list of numbers like 0.2,0.4") from None
 
 
-def export(network: nn.Module, manifest: Manifest, out: Path, fp16: bool) -> float:
+def export(network: nn.Module, manifest: ObjectManifest, out: Path, fp16: bool) -> float:
     """With `fp16`, store the weights at half size if they still pass."""
     rng = np.random.default_rng(0)
     network.eval()
@@ -82,9 +82,9 @@ def export(network: nn.Module, manifest: Manifest, out: Path, fp16: bool) -> flo
     return error
 
 
-def example_batch(manifest: Manifest, size: int, rng: np.random.Generator) -> Feeds:
+def example_batch(manifest: ObjectManifest, size: int, rng: np.random.Generator) -> Feeds:
     """Lumpy surfaces, some sparser than the network's input, with and without `up`."""
-    plan, items = manifest.plan, []
+    plan, items = manifest.input, []
     for _ in range(size):
         rays = rng.standard_normal((rng.choice([100, 3000, 3000]), 3))
         rays /= np.linalg.norm(rays, axis=1, keepdims=True)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from pointserve.errors import ModelError
-from pointserve.inference.manifest import Labels, Manifest, Provenance
+from pointserve.runtime.manifest import Labels, ObjectManifest, Provenance
 from pointserve_models.data.benchmarks import MODELNET40, SHAPENET_PART
-from pointserve_models.layers import Dense
+from pointserve_models.networks.layers import Dense
 from pointserve_models.networks.pointnet2 import Level, PointNet2, Scale
 
 State = dict[str, Tensor]
@@ -77,7 +77,7 @@ class _Layer:
 
 def import_checkpoint(
     path: Path, names: list[str] | None, radii: list[float] | None, up_axis: str
-) -> tuple[nn.Module, Manifest]:
+) -> tuple[nn.Module, ObjectManifest]:
     state = _read_state(path)
     segment = "conv2.weight" in state or "fp1.mlp_convs.0.weight" in state
     multi = any(key.startswith("sa1.conv_blocks") for key in state)
@@ -99,7 +99,9 @@ def import_checkpoint(
     pose = {"pose": "given", "up": "optional", "up_axis": up_axis}
     provenance = Provenance(description=f"{name}, imported from {path.name}")
     plan = design.plan(segment).model_copy(update=pose)
-    return network.eval(), Manifest(provenance=provenance, plan=plan, labels=labels)
+    return network.eval(), ObjectManifest(
+        task=labels.task, provenance=provenance, input=plan, labels=labels
+    )
 
 
 def _read_state(path: Path) -> State:

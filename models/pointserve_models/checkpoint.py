@@ -8,7 +8,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 from pointserve.errors import ModelError
-from pointserve.inference.manifest import Manifest, Stored
+from pointserve.records import Stored
+from pointserve.runtime.manifest import ObjectManifest
 from pointserve_models.networks import Architecture
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -16,7 +17,7 @@ WEIGHTS_FILE = "weights.safetensors"
 
 class Card(Stored):
     architecture: Architecture
-    manifest: Manifest
+    manifest: ObjectManifest
 
 
 def save_checkpoint(folder: Path, network: nn.Module, card: Card) -> None:

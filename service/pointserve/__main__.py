@@ -1,3 +1,3 @@
-from pointserve.cli import main
+from pointserve.cli.main import main
 
 main()

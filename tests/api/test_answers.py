@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 from support import CHAIR, CHAIR_FILE, PCD_ENCODINGS, pcd, ply, table_mesh
 
-from pointserve_models.data import non_objects
+from pointserve_models.data.simulation import non_objects
 
 RNG = np.random.default_rng(0)
 

@@ -8,18 +8,18 @@ import torch
 from numpy.testing import assert_allclose
 from support import CHAIR, ROOT, ply, table_mesh
 
+from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError, Unusable
 from pointserve.formats import read_cloud
-from pointserve.inference.manifest import Labels, Manifest
-from pointserve.inference.runtime import Graph
-from pointserve.inference.store import ZOO, read_manifest
-from pointserve.inference.subject import Subject
-from pointserve.local import LocalClient
+from pointserve.inputs.sampled import SampledCloud
+from pointserve.runtime.graph import Graph
+from pointserve.runtime.manifest import Labels, ObjectManifest
+from pointserve.runtime.store import ZOO, read_manifest
 from pointserve.settings import Settings
 from pointserve_export.export import example_batch, export
 from pointserve_models.checkpoint import load_checkpoint
 from pointserve_models.networks.pointnet2 import PointNet2
-from pointserve_models.recipe import read_recipe
+from pointserve_models.training.recipe import read_recipe
 
 SHIPPED = sorted(folder.name for folder in ZOO.iterdir())
 RECIPES = sorted((ROOT / "models" / "recipes").glob("*.json"))
@@ -59,24 +59,28 @@ def test_nothing_is_written_if_the_graph_disagrees(tmp_path):
     network = TINY.build(TWO)
     network.classes.register_forward_hook(lambda _, __, out: out + torch.compiler.is_exporting())
     with pytest.raises(ModelError, match="differs from PyTorch"):
-        export(network, Manifest(plan=TINY.plan(False), labels=TWO), tmp_path / "net", fp16=True)
+        export(
+            network, ObjectManifest(input=TINY.plan(False), labels=TWO), tmp_path / "net", fp16=True
+        )
     assert not (tmp_path / "net").exists()
 
 
 def test_normals_come_from_the_file_or_else_the_mesh():
-    stored = Subject(
+    stored = SampledCloud(
         read_cloud(
             ply(CHAIR, nx=CHAIR[:, 0], ny=[0] * 4096, nz=[0] * 4096), fields=["nx", "ny", "nz"]
         )
     )
     assert_allclose(stored.normals(64)[:, 0], np.sign(CHAIR[stored.sample(64).source, 0]))
-    mesh = Subject(read_cloud(ply(table_mesh()[0], faces=table_mesh()[1])))
+    mesh = SampledCloud(read_cloud(ply(table_mesh()[0], faces=table_mesh()[1])))
     heights = mesh.sample(512).points[:, 2]
     assert np.median(mesh.normals(512)[heights == heights.max()], axis=0).tolist() == [0, 0, 1]
 
 
 def test_missing_normals_are_estimated_or_the_extra_is_named(open3d, tmp_path, monkeypatch):
-    export(TINY.build(TWO), Manifest(plan=TINY.plan(False), labels=TWO), tmp_path / "net", True)
+    export(
+        TINY.build(TWO), ObjectManifest(input=TINY.plan(False), labels=TWO), tmp_path / "net", True
+    )
     client = LocalClient(Settings(models=tmp_path))
     for points in (CHAIR, CHAIR * [1, 0, 1]):
         assert client.classify(points, model="net", up="y")["label"] in "ab"

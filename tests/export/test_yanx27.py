@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 from support import CHAIR, run_command
 
+from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
-from pointserve.inference.inputs import build_inputs, stack
-from pointserve.inference.runtime import Graph
-from pointserve.inference.store import read_manifest
-from pointserve.local import LocalClient
+from pointserve.inputs.sample import build_inputs, stack
+from pointserve.runtime.graph import Graph
+from pointserve.runtime.store import read_manifest
 from pointserve.settings import Settings
 from pointserve_export.export import export
 from pointserve_export.yanx27 import import_checkpoint
@@ -46,8 +46,8 @@ def test_outputs_match_the_originals(shared, checkpoint, tmp_path, name):
     with np.load(shared / "checkpoints" / "outputs.npz") as stored:
         points, normals, expected = stored["xyz"], stored["normals"], stored[name]
     network, manifest = import_checkpoint(checkpoint(name), None, None, "y")
-    plan = manifest.plan.model_copy(update={"points": 1024, "labelled": 1024 * ("part" in name)})
-    export(network, manifest.model_copy(update={"plan": plan}), tmp_path, fp16=False)
+    plan = manifest.input.model_copy(update={"points": 1024, "labelled": 1024 * ("part" in name)})
+    export(network, manifest.model_copy(update={"input": plan}), tmp_path, fp16=False)
     inputs = build_inputs(plan, points, None, normals) | {"category": np.array(4)}
     outputs = Graph(tmp_path / "model.onnx", "cpu", 1).run(stack([inputs]))
     logits = outputs["point_logits"][0, ::8] if "part" in name else outputs["logits"][0]
@@ -59,7 +59,7 @@ def test_the_command_takes_names_radii_and_up(checkpoint, tmp_path):
     (tmp_path / "names.txt").write_text("bolt\nnut\n")
     options = ["--classes", tmp_path / "names.txt", "--radii", "0.1,0.3", "--up", "y"]
     assert run_command("export", path, "--out", out, *options).returncode == 0
-    assert [search.radius for search in read_manifest(out).plan.searches.values()] == [0.1, 0.3]
+    assert [search.radius for search in read_manifest(out).input.searches.values()] == [0.1, 0.3]
 
     client = LocalClient(Settings(models=out))
     as_trained = client.classify(CHAIR, model="own")

@@ -11,7 +11,7 @@ from support import PCD_ENCODINGS, PLY_ENCODINGS, compressed, pcd, ply
 
 from pointserve.errors import PointserveError
 from pointserve.formats import read_cloud
-from pointserve.inference.subject import Subject
+from pointserve.inputs.sampled import SampledCloud
 
 WRITERS = [(ply, e) for e in PLY_ENCODINGS] + [(pcd, e) for e in PCD_ENCODINGS]
 POINTS = np.random.default_rng(0).normal(size=(30, 3)).astype(np.float32)
@@ -55,7 +55,7 @@ def test_real_files_give_their_expected_values(shared, subtests):
         with subtests.test(entry["file"]):
             if entry["expect"].startswith("refuse"):
                 with pytest.raises(PointserveError, match=r"empty|no z|200 points, holds 125"):
-                    Subject(read_cloud(data))
+                    SampledCloud(read_cloud(data))
                 continue
             cloud = read_cloud(data)
             finite = cloud.points[np.isfinite(cloud.points).all(axis=1)]

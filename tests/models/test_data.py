@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 from support import CHAIR, ply, table_mesh
 
 from pointserve.errors import Unusable
-from pointserve_models.data import scenes, sensor
 from pointserve_models.data.augment import Augmentation, augment, graft
 from pointserve_models.data.dataset import UNLABELLED, clean_shape
-from pointserve_models.data.layouts import read_dataset
+from pointserve_models.data.folders import read_dataset
+from pointserve_models.data.simulation import scenes, sensor
 
 SOME = CHAIR[:600]
 UPRIGHT = clean_shape(SOME[:, [0, 2, 1]] * [1, -1, 1], 0).points

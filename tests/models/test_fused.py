@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pointserve_models import residuals
-from pointserve_models.layers import BallAbstraction, pooled_mlp, shared_mlp
-from pointserve_models.members import gather_relu, linear_max
+from pointserve_models.networks.fused import residuals
+from pointserve_models.networks.fused.balls import gather_relu, linear_max
+from pointserve_models.networks.layers import BallAbstraction, pooled_mlp, shared_mlp
 from pointserve_models.networks.vlad import Classifier, TopKVlad, Vlad
 
 

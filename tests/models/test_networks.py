@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pointserve.inference.manifest import Calibration
-from pointserve.inference.scores import choose_parts
-from pointserve_models.gather import flat_indices, gather_max, gather_mean
-from pointserve_models.metrics import calibration_error, shape_iou
+from pointserve.runtime.manifest import Calibration
+from pointserve.tasks.scores import choose_parts
+from pointserve_models.evaluation.metrics import calibration_error, shape_iou
+from pointserve_models.networks.fused.pooling import flat_indices, gather_max, gather_mean
 
 
 @pytest.mark.parametrize("pool", ["max", "mean"])

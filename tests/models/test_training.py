@@ -10,13 +10,13 @@ from support import CHAIR, ROOT, ply, run_command, run_server
 
 from pointserve.client import Client
 from pointserve.errors import ModelError
-from pointserve.inference.manifest import Labels
+from pointserve.runtime.manifest import Labels
 from pointserve_models.checkpoint import load_checkpoint
 from pointserve_models.data.dataset import Dataset, clean_shape
-from pointserve_models.data.layouts import read_dataset
-from pointserve_models.recipe import fine_tuning, read_recipe
-from pointserve_models.train import train
-from pointserve_models.trainer import Trainer
+from pointserve_models.data.folders import read_dataset
+from pointserve_models.training.loop import Trainer
+from pointserve_models.training.objects import train
+from pointserve_models.training.recipe import fine_tuning, read_recipe
 
 RECIPES = ROOT / "models" / "recipes"
 
@@ -62,7 +62,7 @@ def test_own_point_labels_need_no_category(tmp_path):
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypatch):
-    monkeypatch.setattr("pointserve_models.gradients.usable_cpus", lambda: 1)
+    monkeypatch.setattr("pointserve_models.training.gradients.usable_cpus", lambda: 1)
     dataset = read_dataset(classes)
     design = load_checkpoint(Path("shapes"))[1].architecture.model_copy(update={"dropout": 0})
     recipe = fine_tuning(design, dataset).model_copy(update={"epochs": 3, "batch_size": 16})

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pointserve.arrays import Doubles, Floats
 from pointserve.geometry.grid import bounds
 from pointserve.geometry.pose import project
-from pointserve.inference.plan import Record
-from pointserve_models.data import sensor
+from pointserve.records import Record
 from pointserve_models.data.dataset import Shape
+from pointserve_models.data.simulation import sensor
 
 UP = np.array([0.0, 0.0, 1.0])
 _FEWEST_POINTS = 48

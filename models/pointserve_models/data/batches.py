@@ -10,11 +10,11 @@ from torch import Tensor
 
 from pointserve.arrays import Doubles, Feeds
 from pointserve.geometry.thinning import thin
-from pointserve.inference.inputs import Disturbance, build_inputs, stack
-from pointserve.inference.plan import Plan
-from pointserve_models.data import non_objects, scenes
+from pointserve.inputs.plan import Plan
+from pointserve.inputs.sample import Disturbance, build_inputs, stack
 from pointserve_models.data.augment import UP, Augmentation, augment, flip_axes, graft
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape
+from pointserve_models.data.simulation import non_objects, scenes
 
 Batch = dict[str, Tensor]
 """A network's inputs, with `category`, a segmenter's `parts` and, in training, the class and share

@@ -1,6 +1,6 @@
 """What is known of the two public data sets, whichever copy is read."""
 
-from pointserve.inference.manifest import Labels, Provenance
+from pointserve.runtime.manifest import Labels, Provenance
 
 # The part numbers are the data set's; their names are model-labelled from renders.
 _PARTS = {

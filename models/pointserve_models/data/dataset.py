@@ -10,7 +10,7 @@ from pointserve.arrays import Floats, Indices
 from pointserve.geometry.normals import unit
 from pointserve.geometry.pose import project
 from pointserve.geometry.thinning import to_unit_sphere
-from pointserve.inference.manifest import Labels, Provenance
+from pointserve.runtime.manifest import Labels, Provenance
 from pointserve_models.data.benchmarks import provenance_of
 
 UNLABELLED = -1

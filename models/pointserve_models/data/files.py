@@ -12,8 +12,8 @@ from pointserve.arrays import Doubles
 from pointserve.errors import PointserveError, Unusable
 from pointserve.formats import read_cloud
 from pointserve.geometry.pose import turn_upright
-from pointserve.inference.manifest import Labels, Provenance
-from pointserve.inference.subject import NORMAL_FIELDS, Subject
+from pointserve.inputs.sampled import NORMAL_FIELDS, SampledCloud
+from pointserve.runtime.manifest import Labels, Provenance
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape, hold_out
 
 NAMES_FILE = "labels.txt"
@@ -105,14 +105,14 @@ def _read_all(paths: list[Path], up: Doubles | None, labelled: bool) -> list[Sha
 
 
 def _read_shape(path: Path, up: Doubles | None, labelled: bool) -> Shape:
-    subject = Subject(read_cloud(path.read_bytes(), fields=chain(["label"], *NORMAL_FIELDS)))
-    shape = Shape(subject.sample(_KEPT_POINTS).points, 0, normals=subject.normals(_KEPT_POINTS))
+    cloud = SampledCloud(read_cloud(path.read_bytes(), fields=chain(["label"], *NORMAL_FIELDS)))
+    shape = Shape(cloud.sample(_KEPT_POINTS).points, 0, normals=cloud.normals(_KEPT_POINTS))
     shape = shape if up is None else shape.transformed(turn_upright(up))
     if not labelled:
         return shape
-    if "label" not in subject.cloud.fields:
+    if "label" not in cloud.file.fields:
         raise Unusable("it has no label field. To classify, sort the files into a folder per class")
-    values = subject.at_sample(_KEPT_POINTS, subject.cloud.fields["label"]).astype(np.float64)
+    values = cloud.at_sample(_KEPT_POINTS, cloud.file.fields["label"]).astype(np.float64)
     known = (values >= 0) & (values < 2**31)
     if (values[known] % 1).any():
         raise Unusable("its labels are not whole numbers")

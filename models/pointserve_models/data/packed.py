@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pointserve.errors import Unusable
-from pointserve.inference.manifest import Labels
+from pointserve.runtime.manifest import Labels
 from pointserve_models.data.dataset import Dataset, Shape, clean_shape, split_dataset
 
 

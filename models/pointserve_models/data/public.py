@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from pointserve.errors import Unusable
 from pointserve.geometry.mesh import sample_surface
-from pointserve.inference.manifest import Labels
+from pointserve.runtime.manifest import Labels
 from pointserve_models.data.benchmarks import SHAPENET_PART
 from pointserve_models.data.dataset import Dataset, Shape, clean_shape, split_dataset
 

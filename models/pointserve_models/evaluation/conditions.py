@@ -8,8 +8,8 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from pointserve.arrays import Doubles
-from pointserve_models.data import sensor
 from pointserve_models.data.dataset import Shape
+from pointserve_models.data.simulation import sensor
 
 _EYE_DISTANCE = 3
 _FLIP_RADIUS = 100

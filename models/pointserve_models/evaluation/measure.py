@@ -10,10 +10,10 @@ from tqdm import tqdm
 from pointserve.arrays import Doubles
 from pointserve.client import Client, ClientError
 from pointserve.errors import Unusable
-from pointserve.inference.manifest import Labels, Manifest
+from pointserve.runtime.manifest import Labels, ObjectManifest
 from pointserve_models.data.dataset import Shape
 from pointserve_models.evaluation.conditions import Condition
-from pointserve_models.metrics import calibration_error, shape_iou
+from pointserve_models.evaluation.metrics import calibration_error, shape_iou
 
 
 def merit_name(labels: Labels) -> str:
@@ -43,7 +43,7 @@ class Outcomes:
 class Examiner:
     client: Client
     model: str
-    manifest: Manifest
+    manifest: ObjectManifest
 
     def measure(self, shapes: list[Shape], labels: Labels, condition: Condition) -> Outcomes:
         rows = []
@@ -82,7 +82,7 @@ class Examiner:
         for original in tqdm(shapes, condition.name, leave=False, disable=None):
             shape = condition.apply(original, rng)
             options = {"model": self.model, "up": "z" if condition.upright else None}
-            told = condition.upright or self.manifest.plan.needs_category
+            told = condition.upright or self.manifest.input.needs_category
             name = labels.classes[shape.label] if labels else None
             if segments and told and name in self.manifest.labels.classes:
                 options["category"] = name

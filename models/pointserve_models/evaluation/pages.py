@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from pointserve.inference.manifest import Labels
+from pointserve.runtime.manifest import Labels
 from pointserve_models.evaluation.measure import Outcomes, merit_name
 
 Sweeps = dict[str, dict[str, dict[float, float]]]

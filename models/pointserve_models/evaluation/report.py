@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from pointserve.cli.local import LocalClient
 from pointserve.client import Client
 from pointserve.errors import Unusable
-from pointserve.inference.manifest import Labels
-from pointserve.inference.store import MANIFEST_FILE, ZOO, read_manifest
-from pointserve.local import LocalClient
+from pointserve.runtime.manifest import Labels
+from pointserve.runtime.store import MANIFEST_FILE, ZOO, read_manifest
 from pointserve.settings import Settings
-from pointserve_models.data import non_objects, scenes
 from pointserve_models.data.dataset import Dataset, Shape
-from pointserve_models.data.layouts import read_dataset
+from pointserve_models.data.folders import read_dataset
+from pointserve_models.data.simulation import non_objects, scenes
 from pointserve_models.evaluation.conditions import ROTATED, SINGLE_VIEW, SPARSE, UPRIGHT, Condition
 from pointserve_models.evaluation.measure import Examiner, Outcomes, merit_name
 from pointserve_models.evaluation.pages import Pages, Sweeps
@@ -41,8 +41,8 @@ def evaluate_folder(
     shapes = dataset.test or dataset.validation
     print(f"{len(shapes)} shapes of the {'test' if dataset.test else 'validation'} split")
 
-    poses = [UPRIGHT] if dataset.upright and manifest.plan.up != "ignored" else []
-    poses += [ROTATED] if manifest.plan.pose == "free" else []
+    poses = [UPRIGHT] if dataset.upright and manifest.input.up != "ignored" else []
+    poses += [ROTATED] if manifest.input.pose == "free" else []
     if not poses:
         raise Unusable(f"{model} only works on upright shapes: give the files' axis with --up")
     conditions = poses + [
@@ -51,7 +51,7 @@ def evaluate_folder(
     outcomes = {c.name: examiner.measure(shapes, dataset.labels, c) for c in conditions}
     figures = _figures(outcomes, dataset)
     # A model that must be told the category takes the caller's word, and flags nothing.
-    if not manifest.plan.needs_category:
+    if not manifest.input.needs_category:
         figures |= _flagged(examiner, shapes, poses[-1], outsiders)
     figures = {name: round(value, 4) for name, value in figures.items()}
     for name, value in figures.items():

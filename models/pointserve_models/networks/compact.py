@@ -5,11 +5,12 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from pointserve.inference.inputs import POSITION_WIDTH, feature_width
-from pointserve.inference.manifest import Labels
-from pointserve.inference.plan import Plan, Record, Search
-from pointserve_models.gather import flat_indices, gather_mean
-from pointserve_models.layers import (
+from pointserve.inputs.plan import Plan, Search
+from pointserve.inputs.sample import POSITION_WIDTH, feature_width
+from pointserve.records import Record
+from pointserve.runtime.manifest import Labels
+from pointserve_models.networks.fused.pooling import flat_indices, gather_mean
+from pointserve_models.networks.layers import (
     Block,
     Dense,
     FeaturePropagation,

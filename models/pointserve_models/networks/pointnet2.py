@@ -5,10 +5,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from pointserve.inference.manifest import Labels
-from pointserve.inference.plan import Plan, Record, Search
-from pointserve_models.gather import flat_indices, gather, gather_mean
-from pointserve_models.layers import BallAbstraction, Inputs, head, pooled_mlp, shared_mlp
+from pointserve.inputs.plan import Plan, Search
+from pointserve.records import Record
+from pointserve.runtime.manifest import Labels
+from pointserve_models.networks.fused.pooling import flat_indices, gather, gather_mean
+from pointserve_models.networks.layers import BallAbstraction, Inputs, head, pooled_mlp, shared_mlp
 
 Widths = tuple[int, ...]
 

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from pointserve.errors import ModelError
-from pointserve.inference.manifest import Labels
-from pointserve.inference.plan import Plan, Record, Search
-from pointserve_models.gather import flat_indices, gather, gather_max
-from pointserve_models.layers import Inputs, affine_maps, head, sample_of, shared_mlp
-from pointserve_models.residuals import residual_max
+from pointserve.inputs.plan import Plan, Search
+from pointserve.records import Record
+from pointserve.runtime.manifest import Labels
+from pointserve_models.networks.fused.pooling import flat_indices, gather, gather_max
+from pointserve_models.networks.fused.residuals import residual_max
+from pointserve_models.networks.layers import Inputs, affine_maps, head, sample_of, shared_mlp
 
 _HALF, _DESCRIPTOR, _POINT = 64, 128, 256
 

@@ -17,9 +17,9 @@ from pointserve.api import page, problems, routes
 from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
 from pointserve.api.observe import Observe
-from pointserve.inference.engine import Engine
-from pointserve.inference.warm_up import warm_up
 from pointserve.settings import Settings
+from pointserve.tasks.engine import Engine
+from pointserve.tasks.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pointserve.api.metrics import Metrics
-from pointserve.inference.clock import Clock
+from pointserve.tasks.clock import Clock
 
 log = logging.getLogger("pointserve.requests")
 

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pointserve.api import problems
-from pointserve.inference.encoding import MEDIA_TYPES
-from pointserve.inference.options import Options
+from pointserve.tasks.encoding import MEDIA_TYPES
+from pointserve.tasks.options import Options
 
 Json = dict[str, Any]
 

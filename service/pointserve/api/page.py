@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
 
-from pointserve.inference.warm_up import EXAMPLE
+from pointserve.tasks.warm_up import EXAMPLE
 
 router = APIRouter(include_in_schema=False)
 

@@ -12,13 +12,13 @@ from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
 from pointserve.api.uploads import receive
 from pointserve.errors import Overloaded, PointserveError, Unauthorized
-from pointserve.inference.catalogue import Catalogue, catalogue
-from pointserve.inference.encoding import MEDIA_TYPES
-from pointserve.inference.engine import Engine
-from pointserve.inference.manifest import Task
-from pointserve.inference.options import ClassifyOptions, SegmentOptions
-from pointserve.inference.results import Classification, Segmentation
+from pointserve.runtime.catalogue import Catalogue, catalogue
+from pointserve.runtime.manifest import Task
 from pointserve.settings import Settings
+from pointserve.tasks.encoding import MEDIA_TYPES
+from pointserve.tasks.engine import Engine
+from pointserve.tasks.options import ClassifyOptions, SegmentOptions
+from pointserve.tasks.results import Classification, Segmentation
 
 router = APIRouter()
 

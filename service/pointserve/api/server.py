@@ -8,8 +8,8 @@ import uvicorn
 
 from pointserve.api.app import create_app
 from pointserve.api.metrics import SHARED_FOLDER_VARIABLE
-from pointserve.inference.engine import Engine
 from pointserve.settings import Settings
+from pointserve.tasks.engine import Engine
 
 _LOGGING = {
     "version": 1,

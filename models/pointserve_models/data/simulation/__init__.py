@@ -1,0 +1,1 @@
+"""Generated sensors, scenes and non-objects."""

@@ -1,0 +1,1 @@
+"""CPU training kernels that never build a (rows, neighbours, channels) tensor."""

@@ -1,0 +1,83 @@
+"""Everything that decides a training run, apart from the data."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from pointserve.errors import ModelError, explain
+from pointserve.inputs.plan import Plan
+from pointserve.records import Stored
+from pointserve_models.data.augment import Augmentation
+from pointserve_models.data.dataset import Dataset
+from pointserve_models.networks import Architecture
+
+RECIPE_FILE = "recipe.json"
+_FINE_TUNING_SHAPES = 8000
+
+
+class Recipe(Stored):
+    description: str = ""
+    architecture: Architecture
+    augmentation: Augmentation = Augmentation()
+    epochs: PositiveInt
+    batch_size: int = Field(default=64, ge=4)
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: float = 0.05
+    label_smoothing: float = 0.2
+    balance: float = Field(default=0.5, ge=0, le=1)
+    """0 draws classes as often as the data has them, 1 equally often."""
+    labelled_points: PositiveInt = 512
+    """How many points of each shape a segmenter is scored on per step."""
+    outsider_classes: tuple[str, ...] = ()
+    """The classes of the `--outsiders` data to learn as "none of these"; all, if empty."""
+    sparse_share: float = Field(default=0, ge=0, lt=1)
+    """The share of the run, from its start, with half the points, centres and ball members."""
+    sparser_share: float = Field(default=0, ge=0, lt=1)
+    """The share of the run, from its start, with only a quarter of the centres and ball members."""
+    seed: int = 0
+
+    @model_validator(mode="after")
+    def _suits_the_network(self) -> Self:
+        how, compact = self.augmentation, self.architecture.kind == "compact"
+        if not compact and (how.non_objects or how.up_given < 1):
+            raise ValueError("this network needs non_objects 0 and up_given 1")
+        if compact and (self.sparse_share or self.sparser_share):
+            raise ValueError("this network has no sparse form")
+        return self
+
+    def plan_at(self, progress: float, plan: Plan) -> Plan:
+        """The cheaper plan that training uses this far through the run."""
+        stored = plan.model_dump()
+        if progress < max(self.sparse_share, self.sparser_share):
+            fewer = 4 if progress < self.sparser_share else 2
+            stored |= {"points": plan.points // 2, "centres": [n // fewer for n in plan.centres]}
+            for search in stored["searches"].values():
+                search["size"] //= fewer if search["kind"] == "ball" else 1
+        labelled = min(plan.labelled, self.labelled_points, stored["points"])
+        return Plan.model_validate(stored | {"labelled": labelled})
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return Recipe.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise ModelError(f"{path} is not a recipe: {explain(error)}") from error
+
+
+def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
+    """A short, gentle run. A user's files are captures already, so few more are simulated."""
+    how = Augmentation(stretch=0.1, warp=0.1, distort=0, non_objects=0, up_given=1)
+    if architecture.kind == "compact":
+        update = {"non_objects": 0.04, "up_given": 0.5}
+        if not dataset.labels.parts:
+            update |= {"single_view": 0.2, "tipped": 0.03, "non_objects": 0.1}
+        how = how.model_copy(update=update)
+    return Recipe(
+        architecture=architecture,
+        augmentation=how,
+        epochs=max(20, _FINE_TUNING_SHAPES // len(dataset.train)),
+        batch_size=32,
+        learning_rate=1.5e-3,
+        label_smoothing=0.1,
+    )

@@ -1,0 +1,1 @@
+"""The commands, the local client and the viewer."""

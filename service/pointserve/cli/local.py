@@ -1,0 +1,27 @@
+"""The client's interface, answered in this process."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pointserve.client import Client, Pieces, Task
+from pointserve.runtime.catalogue import Catalogue, catalogue
+from pointserve.settings import Settings
+from pointserve.tasks.clock import Clock
+from pointserve.tasks.engine import Engine
+
+
+class LocalClient(Client):
+    """Raises pointserve's own errors where `Client` raises `ClientError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.engine = Engine(settings)
+
+    def models(self) -> list[dict[str, Any]]:
+        return list(TypeAdapter(Catalogue).dump_python(catalogue(self.engine.store))["models"])
+
+    def _post(
+        self, task: Task, pieces: Pieces, request_id: str | None, options: dict[str, Any]
+    ) -> bytes:
+        return self.engine.answer(task, b"".join(pieces), options, Clock())[0]

@@ -1,1 +1,0 @@
-"""From a cloud to an answer: manifests, network inputs and ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""Manifests, the model store, ONNX Runtime and batching."""

@@ -1,0 +1,1 @@
+"""One module per answer, and the choice between them."""

@@ -1,0 +1,36 @@
+"""Running an object's model, for whichever answer."""
+
+from pointserve.arrays import Doubles, Feeds
+from pointserve.errors import Unusable
+from pointserve.inputs.sampled import SampledCloud
+from pointserve.runtime.store import Model
+from pointserve.tasks.clock import Clock
+from pointserve.tasks.scores import class_scores
+
+
+def run(model: Model, items: list[Feeds], clock: Clock) -> list[Feeds]:
+    clock.lap("prepare")
+    outputs = model.run(items)
+    clock.lap("network")
+    return outputs
+
+
+def scores_of(model: Model, outputs: Feeds) -> Doubles:
+    return class_scores(outputs["logits"], model.manifest.labels, model.manifest.calibration)
+
+
+def is_uncertain(model: Model, score: float) -> bool:
+    return bool(score < model.manifest.calibration.threshold)
+
+
+def object_inputs(cloud: SampledCloud, model: Model, up: Doubles | None) -> Feeds:
+    require_up(model, up)
+    return cloud.inputs(model.manifest.input, up)
+
+
+def require_up(model: Model, up: Doubles | None) -> None:
+    if up is None and model.manifest.input.up == "required":
+        raise Unusable(
+            f"model {model.name!r} only works on upright shapes, so it needs to know which "
+            "way is up: add the option up, such as up=z, or use the default model"
+        )

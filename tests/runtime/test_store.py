@@ -1,0 +1,78 @@
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import CHAIR
+
+from pointserve.errors import ModelError
+from pointserve.geometry.thinning import thin
+from pointserve.inputs.sample import build_inputs
+from pointserve.runtime.store import ZOO, Store
+from pointserve.settings import Settings
+
+
+@pytest.fixture
+def mine(tmp_path):
+    return shutil.copytree(ZOO / "shapes", tmp_path / "mine")
+
+
+def chairs(model, count, up=None):
+    plan = model.manifest.input
+    return [build_inputs(plan, thin(CHAIR[i:], plan.points).points, up) for i in range(count)]
+
+
+@pytest.mark.parametrize("parent", [True, False])
+def test_a_users_model_loads_on_first_use(mine, parent):
+    model = Store(Settings(models=mine.parent if parent else mine)).get("mine")
+    assert not model.loaded
+    logits = model.run(chairs(model, 1))[0]["logits"]
+    assert model.loaded
+    assert model.manifest.labels.classes[logits.argmax()] == "chair"
+
+
+@pytest.mark.parametrize("name", ["shapes", "parts"])
+def test_a_batch_gives_what_each_item_gives_alone(name):
+    model = Store(Settings(device="cpu")).get(name)
+    items = chairs(model, 5)
+    for item, together in zip(items, model.run(items), strict=True):
+        for output, alone in model.run([item])[0].items():
+            assert_allclose(together[output], alone, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("shapes", [3]), ("pointnet2-msg", [1, 1, 1])])
+def test_a_large_network_is_not_batched_on_the_cpu(name, sizes):
+    store, seen = Store(Settings(device="cpu")), []
+    store.on_batch = seen.append
+    store.get(name).run(chairs(store.get(name), 3, up=np.array([0.0, 1.0, 0.0])))
+    assert seen == sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("model.onnx", lambda data: data[:-9] + bytes(9), "damaged model.onnx"),
+        ("manifest.json", lambda data: data[:50], "bad manifest"),
+        (
+            "manifest.json",
+            lambda data: data.replace(b'"input"', b'"inputs"'),
+            "input: Field required",
+        ),
+        ("manifest.json", lambda data: data.replace(b'version": 2', b'version": 3'), "upgrade"),
+    ],
+)
+def test_a_bad_folder_is_refused_by_name(mine, name, damage, cause):
+    (mine / name).write_bytes(damage((mine / name).read_bytes()))
+    with pytest.raises(ModelError, match=f"mine .*{cause}"):
+        Store(Settings(models=mine.parent))
+
+
+def test_cuda_is_used_or_refused_with_the_cause_and_auto_says_why(caplog):
+    with caplog.at_level("INFO"):
+        automatic = Store(Settings(device="auto"))
+    if automatic.device == "cuda":
+        assert Store(Settings(device="cuda")).provider == "CUDAExecutionProvider"
+        return
+    assert "running on the CPU: " in caplog.text
+    with pytest.raises(ModelError, match=r"cannot run on CUDA: .*(driver|provider|load)"):
+        Store(Settings(device="cuda"))
