@@ -17,6 +17,7 @@ from pointserve.api import page, problems, routes
 from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
 from pointserve.api.observe import Observe
+from pointserve.api.service import Service
 from pointserve.settings import Settings
 from pointserve.tasks.engine import Engine
 from pointserve.tasks.warm_up import warm_up
@@ -52,7 +53,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         exception_handlers=dict(problems.HANDLERS.items()),
         redoc_url=None,
     )
-    app.state.service = routes.Service(settings, engine, admission, metrics)
+    app.state.service = Service(settings, engine, admission, metrics)
     app.include_router(routes.router)
     app.include_router(page.router)
     if settings.cors_origins:

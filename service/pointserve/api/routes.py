@@ -1,34 +1,21 @@
 """The routes."""
 
-import secrets
-from dataclasses import dataclass
-
 from fastapi import APIRouter, Request, Response
 from multipart import parse_options_header
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from pointserve.api import openapi, problems
-from pointserve.api.admission import Admission
-from pointserve.api.metrics import Metrics
-from pointserve.api.uploads import receive
-from pointserve.errors import Overloaded, PointserveError, Unauthorized
+from pointserve.api import openapi
+from pointserve.api.service import answer_upload, authorised, service_of
+from pointserve.api.uploads import Upload
+from pointserve.errors import Overloaded
 from pointserve.runtime.catalogue import Catalogue, catalogue
 from pointserve.runtime.manifest import Task
-from pointserve.settings import Settings
+from pointserve.tasks.clock import Clock
 from pointserve.tasks.encoding import MEDIA_TYPES
-from pointserve.tasks.engine import Engine
 from pointserve.tasks.options import ClassifyOptions, SegmentOptions
 from pointserve.tasks.results import Classification, Segmentation
 
 router = APIRouter()
-
-
-@dataclass
-class Service:
-    settings: Settings
-    engine: Engine
-    admission: Admission
-    metrics: Metrics
 
 
 @router.post(
@@ -57,7 +44,7 @@ async def segment(request: Request) -> Response:
 @router.get("/models")
 async def models(request: Request) -> Catalogue:
     """The models on offer, with their labels, accuracy and terms."""
-    return catalogue(_authorised(request).engine.store)
+    return catalogue(authorised(request).engine.store)
 
 
 @router.get("/healthz")
@@ -69,7 +56,7 @@ async def healthz() -> dict[str, str]:
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
     """Whether it takes work: from the end of warm-up until it is told to stop."""
-    if _service(request).admission.draining:
+    if service_of(request).admission.draining:
         raise Overloaded("the server is shutting down")
     return {"status": "ready"}
 
@@ -77,40 +64,17 @@ async def readyz(request: Request) -> dict[str, str]:
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over the workers."""
-    return Response(_authorised(request).metrics.report(), media_type=CONTENT_TYPE_LATEST)
+    return Response(authorised(request).metrics.report(), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _answer(request: Request, task: Task, defaults: dict[str, str]) -> Response:
-    service, clock = _authorised(request), request.scope["clock"]
-    with service.admission.admit() as reserve:
-        upload = await receive(request, service.settings, reserve)
-        clock.lap("upload")
+    engine = service_of(request).engine
 
-        def work() -> Response:
-            clock.lap("queue")
-            options = defaults | upload.options
-            try:
-                body, output = service.engine.answer(task, upload.data, options, clock)
-            except PointserveError as error:
-                # Raised through the future, it would form a cycle that keeps the upload alive.
-                return problems.refusal(error)
-            return Response(body, media_type=MEDIA_TYPES[output])
+    def work(upload: Upload, clock: Clock) -> Response:
+        body, output = engine.answer(task, upload.data, defaults | upload.options, clock)
+        return Response(body, media_type=MEDIA_TYPES[output])
 
-        return await service.admission.compute(request, work)
-
-
-def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
-
-
-def _authorised(request: Request) -> Service:
-    service, headers = _service(request), request.headers
-    if key := service.settings.api_key:
-        given = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
-        if not secrets.compare_digest(given.encode("latin-1"), key.get_secret_value().encode()):
-            raise Unauthorized("a valid API key is needed: send it as Authorization: Bearer KEY")
-    return service
+    return await answer_upload(request, work)
 
 
 def _preferred_format(accept: str) -> str:
