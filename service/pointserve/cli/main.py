@@ -2,16 +2,23 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from pointserve.errors import ModelError, PointserveError
+from pointserve.cli import training
+from pointserve.cli.options import (
+    DeviceOption,
+    JsonOption,
+    Mode,
+    ModelOption,
+    ModelsOption,
+    UpOption,
+    UrlOption,
+)
+from pointserve.errors import PointserveError
 
 app = typer.Typer(
     help="Classify and segment PLY and PCD point clouds.",
@@ -20,19 +27,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-Device = StrEnum("Device", ["auto", "cpu", "cuda"])
-Mode = StrEnum("Mode", ["auto", "object", "scene"])
-
-DeviceOption = Annotated[Device | None, Option(help="Default: auto, CUDA where it works.")]
-ModelsOption = Annotated[Path | None, Option(help="A model folder, or a folder of them.")]
-ModelOption = Annotated[str | None, Option(help="A name from `pointserve models`.")]
-UpOption = Annotated[
-    str | None, Option(help="Against gravity: z, -y or a vector like 0,-0.8,-0.6.")
-]
-UrlOption = Annotated[str | None, Option(help="Ask this server instead of computing here.")]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON, one line an answer.")]
-OutOption = Annotated[Path, Option("--out", "-o", help="The model folder to write.")]
 
 
 @app.command()
@@ -104,81 +98,12 @@ def list_models(url: UrlOption = None, models: ModelsOption = None) -> None:
     commands.list_models(commands.connect(url))
 
 
-@app.command()
-def train(
-    data: Annotated[
-        Path, Argument(help="A folder per class, labelled files or a public data set.")
-    ],
-    out: OutOption,
-    start: Annotated[
-        str | None,
-        Option(
-            "--from", help="A checkpoint, a shipped name or `scratch`. Default: shapes or parts."
-        ),
-    ] = None,
-    recipe: Annotated[Path | None, Option(help="A recipe.json; trains from scratch.")] = None,
-    epochs: Annotated[int | None, Option(min=1)] = None,
-    up: Annotated[str | None, Option(help="The up axis that all your files share, if any.")] = None,
-    outsiders: Annotated[Path | None, Option(help="Data to learn as none of these.")] = None,
-    teacher: Annotated[
-        list[Path] | None, Option(help="A checkpoint to distil; repeatable.")
-    ] = None,
-    device: Device = Device.auto,
-) -> None:
-    """Train a model and write a folder that `serve --models` loads. Repeat to resume."""
-    with _training_extra():
-        from pointserve_export.export import export_checkpoint
-        from pointserve_models.training.objects import train_folder
-
-    train_folder(data, out, start, recipe, epochs, up, outsiders, teacher or [], device.value)
-    export_checkpoint(out, out)
-    print(f"Serve it with: pointserve serve --models {out}")
-
-
-@app.command()
-def evaluate(
-    model: Annotated[str, Argument(help="A model's name or folder.")],
-    data: Annotated[Path, Argument(help="Data as for `train`; its test split, if it has one.")],
-    report: Annotated[Path | None, Option(help="A folder for per-class results and plots.")] = None,
-    write: Annotated[bool, Option("--write", help="Store the figures in the manifest.")] = False,
-    up: Annotated[str | None, Option(help="The up axis that all your files share, if any.")] = None,
-    outsiders: Annotated[Path | None, Option(help="Data that should be flagged.")] = None,
-    url: UrlOption = None,
-) -> None:
-    """Measure an exported model through the serving pipeline."""
-    with _training_extra():
-        from pointserve_models.evaluation.report import evaluate_folder
-
-    evaluate_folder(model, data, report, write, up, outsiders, url)
-
-
-@app.command()
-def export(
-    checkpoint: Annotated[Path, Argument(help="Ours, or one of yanx27's .pth files.")],
-    out: OutOption,
-    classes: Annotated[Path | None, Option(help="For .pth: a text file of class names.")] = None,
-    radii: Annotated[str | None, Option(help="For .pth: ball radii, like 0.2,0.4.")] = None,
-    up: Annotated[str | None, Option(help="For .pth: the training data's up. Default: y.")] = None,
-) -> None:
-    """Turn a checkpoint into a model folder, if ONNX Runtime agrees with PyTorch."""
-    with _training_extra():
-        from pointserve_export.export import export_checkpoint
-
-    error = export_checkpoint(checkpoint, out, classes, radii, up)
-    print(f"Wrote {out}; its outputs are within {error:.1e} of PyTorch's.")
+training.register(app)
 
 
 def _configure(**given: object) -> None:
     """Options override their variables. Worker processes inherit them that way, too."""
     os.environ |= {f"POINTSERVE_{k.upper()}": str(v) for k, v in given.items() if v is not None}
-
-
-@contextmanager
-def _training_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise ModelError(f'this needs {error.name}: pip install ".[train]"') from error
 
 
 def main() -> None:

@@ -2,12 +2,16 @@
 
 import codecs
 from collections.abc import Iterable
+from pathlib import Path
 
 from pointserve.errors import Malformed, TooLarge, UnknownFormat, quoted
-from pointserve.formats import pcd, ply
+from pointserve.formats import las, pcd, ply
 from pointserve.formats.cloud import Cloud, Limits
+from pointserve.formats.colour import COLOUR_FIELDS, colours
 
-__all__ = ["Cloud", "Limits", "read_cloud"]
+__all__ = ["COLOUR_FIELDS", "SUFFIXES", "Cloud", "Limits", "colours", "read_cloud", "read_file"]
+
+SUFFIXES = (".ply", ".pcd", ".las", ".laz")
 
 _DEFAULT_LIMITS = Limits()
 
@@ -25,11 +29,15 @@ def read_cloud(
         view = view[3:]
     if not view:
         raise Malformed("the file is empty: send a PLY or PCD point cloud")
-    for reader in (ply, pcd):
+    for reader in (ply, pcd, las):
         if reader.SIGNATURE.match(view[: limits.header_bytes]):
-            cloud: Cloud = reader.read(view, limits, fields)
+            cloud: Cloud = reader.read(view, limits, list(fields))
             return cloud
     raise UnknownFormat(
         f"the file is neither PLY nor PCD: it starts with {quoted(bytes(view[:17]), 16)}. "
         "Convert it to one of them"
     )
+
+
+def read_file(path: Path, limits: Limits = _DEFAULT_LIMITS, fields: Iterable[str] = ()) -> Cloud:
+    return read_cloud(path.read_bytes(), limits, fields)

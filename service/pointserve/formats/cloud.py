@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Cloud:
     """Every point of a file, in file order, invalid ones included."""
 
     points: Points
-    format: Literal["ply", "pcd"] = "ply"
+    format: str = "ply"
     height: int = 1
     triangles: Indices | None = None
     fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)

@@ -20,6 +20,15 @@ class Options(BaseModel):
         default=None,
         description="The direction opposite to gravity: an axis (`z`, `-y`) or `0,-0.8,-0.6`.",
     )
+    filename: str | None = Field(
+        default=None, description="Its suffix tells the format where the content cannot."
+    )
+    columns: int | None = Field(
+        default=None,
+        ge=3,
+        le=256,
+        description="The file is headerless float32 with this many values a point: 4 for KITTI.",
+    )
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
