@@ -1,0 +1,42 @@
+"""Labelled frames to train the scene models on: metres, z up, the sensor at the origin."""
+
+from pathlib import Path
+
+import laspy
+import numpy as np
+from numpy.random import Generator
+
+from pointserve_models.data.simulation import street
+from pointserve_models.data.simulation.meshes import Meshes
+from pointserve_models.data.simulation.stage import UNLABELLED, Capture
+
+CLASSES: dict[str, tuple[str, ...]] = {"street": street.CLASSES}
+_SIMULATORS = {"street": street.street}
+_RESOLUTION = 1e-4
+
+
+def simulate(kind: str, meshes: Meshes, rng: Generator) -> Capture:
+    return _SIMULATORS[kind](meshes, rng)
+
+
+def write_frames(kind: str, meshes_folder: Path | None, out: Path, count: int, seed: int) -> None:
+    """NNNNN.laz and labels.txt. A frame depends only on the meshes, the seed and its number."""
+    if kind not in CLASSES:
+        raise ValueError(f"there is no simulator of {kind!r}: choose from {', '.join(CLASSES)}")
+    meshes = Meshes(meshes_folder)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "labels.txt").write_text("\n".join([UNLABELLED, *CLASSES[kind], ""]))
+    for number in range(count):
+        capture = simulate(kind, meshes, np.random.default_rng([seed, number]))
+        _write(capture, CLASSES[kind], out / f"{number:05}.laz")
+
+
+def _write(capture: Capture, classes: tuple[str, ...], path: Path) -> None:
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    header.scales, header.offsets = np.full(3, _RESOLUTION), np.zeros(3)
+    header.add_extra_dim(laspy.ExtraBytesParams("instance", np.uint16))
+    frame = laspy.LasData(header)
+    frame.x, frame.y, frame.z = capture.points.T
+    frame.classification = capture.labels(classes)
+    frame.instance = capture.instances
+    frame.write(path)
