@@ -15,11 +15,15 @@ class Malformed(PointserveError):
 
 
 class UnknownFormat(PointserveError):
-    """The bytes are neither PLY nor PCD."""
+    """The bytes are in none of the formats that can be read."""
 
 
 class TooLarge(PointserveError):
     """The input is past a configured limit."""
+
+
+class HeadersTooLarge(PointserveError):
+    """The request's URL and headers are past their limit."""
 
 
 class Unusable(PointserveError):
@@ -44,6 +48,10 @@ class Stalled(PointserveError):
 
 class Overloaded(PointserveError):
     """The server is full or stopping; try again after `Retry-After` seconds."""
+
+
+class DeviceLost(PointserveError):
+    """The GPU has failed, and this worker is being replaced."""
 
 
 def quoted(text: str | bytes, limit: int = 40) -> str:
