@@ -5,7 +5,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 work=$(mktemp -d)
-trap 'pkill -f "pointserve serve --host 127.0.0.1 --port $port" || true; sleep 3; rm -rf "$work"' EXIT
+stop() {
+    if [ -s "$work/shared/pid" ]; then
+        kill "$(cat "$work/shared/pid")" || true
+        wait
+    fi
+    rm -rf "$work"
+}
+trap stop EXIT
 port=${PORT:-8077}
 export STORAGE_DRIVER=vfs BUILDAH_ISOLATION=chroot
 buildah() { command buildah --root "$work/storage" --runroot "$work/run" "$@"; }
@@ -24,6 +31,9 @@ container=$(buildah from localhost/pointserve)
 buildah run "$container" -- python -c \
     "import importlib.util, open3d; assert not importlib.util.find_spec('torch')"
 
-buildah run "$container" -- pointserve serve --host 127.0.0.1 --port "$port" &
+# Chroot isolation shares this host's process ids, so the server can note its own.
+install -d -m 777 "$work/shared"
+buildah run --volume "$work/shared:/mnt" "$container" -- \
+    sh -c "echo \$\$ >/mnt/pid && exec pointserve serve --host 127.0.0.1 --port $port" &
 curl --silent --fail --retry 100 --retry-delay 2 --retry-connrefused "127.0.0.1:$port/readyz"
 curl --silent --fail -F file=@examples/chair.ply "127.0.0.1:$port/classify" | grep '^{"label":"chair"'
