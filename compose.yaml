@@ -18,7 +18,8 @@ services:
       - ALL
     security_opt:
       - no-new-privileges:true
-    mem_limit: 6g
+    # One worker's bound. Raise it in step with POINTSERVE_WORKERS.
+    mem_limit: ${POINTSERVE_MEMORY:-6g}
     stop_grace_period: 60s
     restart: unless-stopped
 

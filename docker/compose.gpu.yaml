@@ -4,7 +4,8 @@ services:
     build:
       target: gpu
     image: pointserve-gpu
-    mem_limit: 8g
+    # One worker's bound, and room for CUDA's libraries.
+    mem_limit: ${POINTSERVE_MEMORY:-8g}
     deploy:
       resources:
         reservations:

@@ -42,7 +42,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def server():
-    with run_server() as running:
+    with run_server(max_wait=120) as running:
         yield running
 
 

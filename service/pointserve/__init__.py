@@ -1,1 +1,1 @@
-"""Classify and segment PLY and PCD point clouds over HTTP."""
+"""Classify and segment point clouds over HTTP."""

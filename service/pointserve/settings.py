@@ -26,13 +26,17 @@ class Settings(BaseSettings):
     port: int = Field(default=8000, ge=0, le=65535)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: PositiveInt = 1
+    cores: PositiveInt | None = None
     models: Path | None = None
 
     max_upload: ByteSize = ByteSize(Limits.bytes)
     max_points: PositiveInt = Limits.points
     max_faces: PositiveInt = Limits.faces
+    max_connections: PositiveInt = 1024
     max_requests: PositiveInt = 128
     max_in_flight: ByteSize = ByteSize(640 * 2**20)
+    max_working: ByteSize = ByteSize(3 * 2**30)
+    max_wait: PositiveFloat = 5
     max_batch: PositiveInt = 16
     upload_timeout: PositiveFloat = 20
     drain_seconds: float = Field(default=0.5, ge=0)
@@ -51,7 +55,7 @@ class Settings(BaseSettings):
 
     @property
     def cores_per_worker(self) -> int:
-        return max(1, usable_cpus() // self.workers)
+        return max(1, (self.cores or usable_cpus()) // self.workers)
 
 
 def load_settings() -> Settings:

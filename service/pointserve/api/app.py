@@ -13,7 +13,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 import pointserve
-from pointserve.api import page, problems, routes
+from pointserve.api import memory, page, problems, routes
 from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
 from pointserve.api.observe import Observe
@@ -33,7 +33,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     log.info("warming up; a first start also compiles kernels, for about half a minute")
     warm_up(engine)
     engine.store.on_batch = metrics.batch_size.observe
-    # Threads beyond the cores let a small request pass a large one, and fill a GPU's next batch.
+    # Threads beyond the cores keep them busy between requests, and fill a GPU's next batch.
     spare = settings.max_batch if engine.store.device == "cuda" else 1
     admission = Admission(settings, settings.cores_per_worker + spare, metrics)
 
@@ -41,6 +41,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         _drain_on_sigterm(admission, settings.drain_seconds)
         gc.freeze()  # Or each full collection stalls every request, walking numba's many objects.
+        gibibytes = memory.bound(settings) / 2**30
+        log.info("cores: %d; memory: at most %.1f GiB", settings.cores_per_worker, gibibytes)
         log.info("ready: %s on %s", ", ".join(engine.store.models), engine.store.provider)
         yield
         admission.close()

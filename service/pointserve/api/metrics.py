@@ -39,7 +39,7 @@ class Metrics:
             Gauge(name, meaning, multiprocess_mode="livesum", registry=registry)
             for name, meaning in [
                 ("pointserve_queue_depth", "Requests accepted and not yet answered."),
-                ("pointserve_upload_bytes", "Bytes reserved for their uploads."),
+                ("pointserve_upload_bytes", "Bytes held for their uploads and replies."),
             ]
         )
 

@@ -20,13 +20,17 @@ STATUSES: dict[type[Exception], int] = {
     errors.TooLarge: 413,
     errors.UnknownFormat: 415,
     errors.Unusable: 422,
+    errors.HeadersTooLarge: 431,
     errors.Overloaded: 503,
+    errors.DeviceLost: 503,
     errors.ModelError: 503,
 }
 _HEADERS: dict[type[Exception], dict[str, str]] = {
     errors.Unauthorized: {"WWW-Authenticate": "Bearer"},
     errors.Stalled: {"Connection": "close"},
+    errors.HeadersTooLarge: {"Connection": "close"},
     errors.Overloaded: {"Retry-After": "1"},
+    errors.DeviceLost: {"Retry-After": "1"},
 }
 _CLIENT_GONE = 499
 

@@ -9,6 +9,7 @@ from pointserve.api.service import answer_upload, authorised, service_of
 from pointserve.api.uploads import Upload
 from pointserve.errors import Overloaded
 from pointserve.runtime.catalogue import Catalogue, catalogue
+from pointserve.runtime.graph import gpu
 from pointserve.runtime.manifest import Task
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.encoding import MEDIA_TYPES
@@ -49,13 +50,15 @@ async def models(request: Request) -> Catalogue:
 
 @router.get("/healthz")
 async def healthz() -> dict[str, str]:
-    """Whether the process is alive."""
+    """Whether the process is alive, and its GPU if it has one."""
+    gpu.require_working()
     return {"status": "ok"}
 
 
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
     """Whether it takes work: from the end of warm-up until it is told to stop."""
+    gpu.require_working()
     if service_of(request).admission.draining:
         raise Overloaded("the server is shutting down")
     return {"status": "ready"}
@@ -68,9 +71,8 @@ async def metrics(request: Request) -> Response:
 
 
 async def _answer(request: Request, task: Task, defaults: dict[str, str]) -> Response:
-    engine = service_of(request).engine
-
     def work(upload: Upload, clock: Clock) -> Response:
+        engine = service_of(request).engine_within(upload.limits)
         body, output = engine.answer(task, upload.data, defaults | upload.options, clock)
         return Response(body, media_type=MEDIA_TYPES[output])
 

@@ -1,13 +1,24 @@
-"""Run the application under uvicorn."""
+"""Run the application under uvicorn, and replace a worker that can no longer work."""
 
+import multiprocessing
 import os
+import signal
+import sys
 import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import uvicorn
+from fastapi import FastAPI
 
 from pointserve.api.app import create_app
+from pointserve.api.connection import Connection
 from pointserve.api.metrics import SHARED_FOLDER_VARIABLE
+from pointserve.runtime.graph import gpu
 from pointserve.settings import Settings
 from pointserve.tasks.engine import Engine
 
@@ -25,23 +36,59 @@ _SHUTDOWN_SECONDS = 50
 
 
 def serve(settings: Settings) -> None:
-    run = partial(
-        uvicorn.run,
-        factory=True,
-        host=settings.host,
-        port=settings.port,
-        workers=settings.workers,
-        ws="none",
-        access_log=False,
-        log_config=_LOGGING,
-        timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
     if settings.workers == 1:
-        run(partial(create_app, settings))
+        _serve_alone(settings)
         return
     # A bad model or device must stop the server here, not restart its workers for ever.
     Engine(settings)
     with tempfile.TemporaryDirectory(prefix="pointserve-metrics-") as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
-        run("pointserve.api.app:create_app")
+        uvicorn.run(f"{__name__}:create_worker", **_uvicorn_options(settings))
+
+
+def create_worker() -> FastAPI:
+    """One of several. uvicorn replaces it when it stops."""
+    stop = partial(signal.raise_signal, signal.SIGTERM)
+    if parent := multiprocessing.parent_process():
+        _after(parent.join, stop)
+    _after(gpu.lost.wait, stop)
+    return create_app()
+
+
+def _serve_alone(settings: Settings) -> None:
+    config = uvicorn.Config(partial(create_app, settings), **_uvicorn_options(settings))
+    config.load()
+    server = uvicorn.Server(config)
+
+    def stop() -> None:
+        time.sleep(settings.drain_seconds)
+        server.should_exit = True
+
+    _after(gpu.lost.wait, stop)
+    with suppress(KeyboardInterrupt):
+        server.run()
+        if gpu.lost.is_set():  # Only a new process gets a new CUDA context.
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def _after(wait: Callable[[], object], action: Callable[[], None]) -> None:
+    def watch() -> None:
+        wait()
+        action()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _uvicorn_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "factory": True,
+        "host": settings.host,
+        "port": settings.port,
+        "workers": settings.workers,
+        "http": partial(Connection, settings),
+        "ws": "none",
+        "access_log": False,
+        "log_config": _LOGGING,
+        "timeout_worker_healthcheck": _WORKER_PATIENCE_SECONDS,
+        "timeout_graceful_shutdown": _SHUTDOWN_SECONDS,
+    }
