@@ -1,17 +1,21 @@
 """Labelled frames to train the scene models on: metres, z up, the sensor at the origin."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import laspy
 import numpy as np
 from numpy.random import Generator
 
-from pointserve_models.data.simulation import street
+from pointserve_models.data.simulation import street, tabletop
 from pointserve_models.data.simulation.meshes import Meshes
 from pointserve_models.data.simulation.stage import UNLABELLED, Capture
 
-CLASSES: dict[str, tuple[str, ...]] = {"street": street.CLASSES}
-_SIMULATORS = {"street": street.street}
+CLASSES: dict[str, tuple[str, ...]] = {"street": street.CLASSES, "tabletop": tabletop.CLASSES}
+_SIMULATORS: dict[str, Callable[[Meshes, Generator], Capture]] = {
+    "street": street.street,
+    "tabletop": tabletop.tabletop,
+}
 _RESOLUTION = 1e-4
 
 

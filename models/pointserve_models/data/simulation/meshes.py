@@ -4,9 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from numpy.random import Generator
 
-from pointserve_models.data.simulation.chance import pick
 from pointserve_models.data.simulation.solids import Mesh
 
 
@@ -31,12 +29,11 @@ class Meshes:
         if not self._groups:
             raise ValueError(f"{folder} holds no PLY meshes")
 
-    def __contains__(self, group: str) -> bool:
-        return group in self._groups
+    def paths(self, group: str) -> list[Path]:
+        """The meshes in the folder called `group`."""
+        return self._groups.get(group, [])
 
-    def pick(self, group: str, rng: Generator) -> tuple[str, Mesh]:
-        """Any mesh of the folder called `group`, and its name."""
-        path = pick(self._groups[group], rng)
+    def read(self, path: Path) -> Mesh:
         if path not in self._read:
             self._read[path] = read_mesh(path)
-        return path.stem, self._read[path]
+        return self._read[path]

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.random import Generator
 
 from pointserve.arrays import Doubles
+from pointserve_models.data.simulation.chance import pick
 from pointserve_models.data.simulation.meshes import Meshes
 from pointserve_models.data.simulation.solids import Mesh, cushion, ellipsoid, lathe, tube, union
 
 
 def standing_person(meshes: Meshes, rng: Generator) -> Mesh:
     height = rng.uniform(1.1, 1.5) if rng.random() < 0.1 else rng.uniform(1.5, 2)
-    if "people" in meshes and rng.random() < 0.5:
-        body = meshes.pick("people", rng)[1]
+    if meshes.paths("people") and rng.random() < 0.5:
+        body = meshes.read(pick(meshes.paths("people"), rng))
         # The models are slimmer than people in clothes.
         body = body.scaled((*rng.uniform(1, 1.35, 2), 1))
     else:

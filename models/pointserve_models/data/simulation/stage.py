@@ -15,6 +15,7 @@ UNLABELLED = "unlabelled"
 SURFACES = frozenset({"support", "wall", "ceiling", "building", "fence", "vegetation"})
 NOTHING = -1
 """In place of a thing's index, for a point that lies on none."""
+_tensor = o3d.core.Tensor.from_numpy
 
 
 @dataclass(frozen=True)
@@ -109,12 +110,12 @@ class Stage:
         for thing in things:
             mesh = thing.placed
             vertices, faces = mesh.vertices.astype(np.float32), mesh.faces.astype(np.uint32)
-            self._scene.add_triangles(o3d.core.Tensor(vertices), o3d.core.Tensor(faces))
+            self._scene.add_triangles(_tensor(vertices), _tensor(faces))
 
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
         rays = np.empty((*np.broadcast(origins, directions).shape[:-1], 6), dtype=np.float32)
         rays[..., :3], rays[..., 3:] = origins, directions
-        found = self._scene.cast_rays(o3d.core.Tensor.from_numpy(rays), nthreads=1)
+        found = self._scene.cast_rays(_tensor(rays), nthreads=1)
         # Open3D marks a miss with the largest unsigned id, which is NOTHING when read as signed.
         owners = found["geometry_ids"].numpy().view(np.int32)
         return Hits(found["t_hit"].numpy(), owners, found["primitive_normals"].numpy())
