@@ -7,13 +7,14 @@ import laspy
 import numpy as np
 from numpy.random import Generator
 
-from pointserve_models.data.simulation import street, tabletop
+from pointserve_models.data.simulation import room, street, tabletop
 from pointserve_models.data.simulation.meshes import Meshes
 from pointserve_models.data.simulation.stage import UNLABELLED, Capture
 
-CLASSES: dict[str, tuple[str, ...]] = {"street": street.CLASSES, "tabletop": tabletop.CLASSES}
+CLASSES = {"street": street.CLASSES, "room": room.CLASSES, "tabletop": tabletop.CLASSES}
 _SIMULATORS: dict[str, Callable[[Meshes, Generator], Capture]] = {
     "street": street.street,
+    "room": room.room,
     "tabletop": tabletop.tabletop,
 }
 _RESOLUTION = 1e-4

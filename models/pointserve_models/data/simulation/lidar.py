@@ -69,9 +69,9 @@ def dome(rays: int, rng: Generator) -> Doubles:
 
 
 def sweep(
-    stage: Stage, origin: Doubles, directions: Doubles, reach: float, rng: Generator
+    stage: Stage, origin: Doubles, directions: Doubles, reach: float, rng: Generator, noise: float
 ) -> Capture:
-    """What a slightly tilted LiDAR returns, with range noise and dropouts."""
+    """What a slightly tilted LiDAR returns, with dropouts, and `noise` metres of error in range."""
     directions = directions @ (turn(rng.normal(0, 0.012), "x") @ turn(rng.normal(0, 0.012), "y"))
     hits = stage.cast(origin, directions)
     facing = np.abs(np.einsum("ij,ij->i", hits.normals, directions))
@@ -79,6 +79,6 @@ def sweep(
     chance = stage.returns[hits.owners] * rng.uniform(0.88, 1) * echo.clip(max=1)
     kept = (hits.distances < reach) & (rng.random(len(chance)) < chance)
     owners = hits.owners[kept]
-    spread = np.hypot(log_uniform(0.004, 0.03, rng), stage.roughness[owners])
+    spread = np.hypot(noise, stage.roughness[owners])
     ranges = hits.distances[kept] + spread * rng.normal(size=len(owners))
     return Capture(origin + directions[kept] * ranges[:, None], owners, stage.things)

@@ -28,7 +28,8 @@ def street(meshes: Meshes, rng: Generator) -> Capture:
     scene.add_people(meshes, math.pi if pattern is lidar.spinning else 0.5)
     origin = np.array([0, 0, scene.height(0, 0) + rng.uniform(0.4, 2.5)])
     rays = pattern(_RAYS, rng) @ turn(rng.normal(0, 0.15))
-    return lidar.sweep(Stage(scene.things), origin, rays, _REACH, rng).seen_from(origin)
+    noise = log_uniform(0.004, 0.03, rng)
+    return lidar.sweep(Stage(scene.things), origin, rays, _REACH, rng, noise).seen_from(origin)
 
 
 class _Street:
