@@ -1,10 +1,14 @@
 """The OpenAPI description of the routes that read their own uploads."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
+from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from pointserve.api import problems
+from pointserve.formats import SUFFIXES
 from pointserve.tasks.encoding import MEDIA_TYPES
 from pointserve.tasks.options import Options
 
@@ -48,7 +52,7 @@ def upload_operation(options: type[Options]) -> Json:
         ],
         "requestBody": {
             "required": True,
-            "description": "A PLY or PCD file. A form may also carry the options, as fields.",
+            "description": f"One of {', '.join(SUFFIXES)}. A form may also carry the options.",
             "content": {
                 "multipart/form-data": {"schema": form},
                 "application/octet-stream": {"schema": _BINARY},
@@ -65,3 +69,18 @@ def responses(example: Json, files: bool = False) -> dict[int | str, Json]:
         200: {"content": {**content, MEDIA_TYPES["json"]: {"example": example}}},
         **{status: {"description": kind.__doc__, "content": problem} for kind, status in refusals},
     }
+
+
+@asynccontextmanager
+async def offering_authorize(app: FastAPI) -> AsyncIterator[None]:
+    """Declare the API key, if there is one, which gives `/docs` its Authorize button."""
+    describe = app.openapi
+
+    def describe_with_key() -> Json:
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"key": []}]}
+
+    if app.state.service.settings.api_key:
+        app.openapi = describe_with_key  # type: ignore[method-assign]
+    yield

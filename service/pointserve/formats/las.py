@@ -24,9 +24,7 @@ def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
                 )
             size = header.point_count * header.point_format.size
             if size > limits.bytes:
-                raise TooLarge(
-                    f"the points take {size} bytes; the limit is {limits.bytes}"
-                )
+                raise TooLarge(f"the points take {size} bytes; the limit is {limits.bytes}")
             las = reader.read()
     except (laspy.LaspyException, RuntimeError, ValueError) as error:
         raise Malformed(f"the LAS file is damaged: {error}") from error
