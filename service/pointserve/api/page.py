@@ -79,7 +79,7 @@ async def download(request: Request) -> Response:
 def _read(service: Service, upload: Upload, clock: Clock) -> tuple[Cloud, SegmentOptions]:
     options = SegmentOptions.parse(upload.options)
     fields = [*COLOUR_FIELDS, *choice.fields_needed(service.engine.store, options)]
-    cloud = read_cloud(upload.data, service.settings.limits, fields)
+    cloud = read_cloud(upload.data, upload.limits, fields)
     clock.lap("parse")
     return cloud, options
 
