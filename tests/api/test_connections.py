@@ -122,6 +122,13 @@ def test_pipelined_requests_are_answered_up_to_a_limit(server):
     assert replies.count(b"connection: close") == 1
 
 
+def test_a_client_may_leave_amid_its_pipelined_requests(impatient):
+    request = POST + b"X-Request-ID: left\r\n" + SIZED
+    connect(impatient, request + HEALTH + b"\r\n").close()
+    wait_until(lambda: "id='left'" in impatient.log())
+    assert impatient.is_ready() and "Traceback" not in impatient.log()
+
+
 def test_a_tunnel_is_refused(server):
     with connect(server, b"CONNECT x:1 HTTP/1.1\r\nHost: x\r\n\r\n") as connection:
         assert read_to_the_end(connection).startswith(b"HTTP/1.1 400")

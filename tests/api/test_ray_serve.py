@@ -54,3 +54,14 @@ def test_two_replicas_serve_through_the_loss_of_one(monkeypatch):
         ray.shutdown()
     # Only the requests that the killed replica held may fail.
     assert set(answers) <= {"chair", None} and answers.count(None) <= 4
+
+
+@pytest.mark.parametrize(("arguments", "cores"), [({}, 1), ({"cpus": "5"}, 5)])
+def test_a_replica_sizes_its_threads_for_the_cores_that_it_reserves(monkeypatch, arguments, cores):
+    from pointserve.api import ray_serve
+
+    factories = []
+    monkeypatch.setattr(ray_serve, "create_app", lambda settings: settings.cores_per_worker)
+    monkeypatch.setattr(ray_serve.serve, "ingress", lambda f: factories.append(f) or (lambda c: c))
+    reserved = ray_serve.build(arguments)._bound_deployment.ray_actor_options["num_cpus"]
+    assert reserved == factories[0]() == cores

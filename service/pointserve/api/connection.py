@@ -2,10 +2,15 @@
 
 import asyncio
 import sys
+from collections import deque
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from pointserve.api import problems
 from pointserve.api.patience import Patience
@@ -44,6 +49,7 @@ class Connection(HttpToolsProtocol):
         self._patience = Patience(settings.upload_timeout)
         self._unsent = self._head_bytes = self._unparsed_bytes = 0
         self._ignoring = False
+        self._ahead: deque[RequestResponseCycle] = deque()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -54,6 +60,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watch.cancel()
+        for cycle in self._ahead:  # uvicorn tells only the last of the pipelined requests.
+            cycle.disconnected = True
+            cycle.message_event.set()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
@@ -84,6 +93,8 @@ class Connection(HttpToolsProtocol):
             self.cycle.keep_alive, self._ignoring = False, True
             raise _StopParsing
         if not self.parser.should_upgrade():
+            if self._has_request:
+                self._ahead.append(self.cycle)
             super().on_headers_complete()
         elif self.parser.get_method() == b"CONNECT":
             raise _StopParsing
@@ -99,6 +110,8 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._patience.renew()
+        if self._ahead:
+            self._ahead.popleft()
         super().on_response_complete()
 
     def _parse(self, data: memoryview) -> None:
