@@ -18,10 +18,10 @@ export function offerOptions(setup) {
   fill(fields.model, Object.entries(TASKS).map(([task, label]) => element("optgroup", { label }, ...choices(namesFor(task)))));
   fill(fields.up, choices(setup.axes));
   fill(fields.unit, choices(Object.keys(setup.units)));
-  resetOptions("");
 }
 
 export function resetOptions(fileName) {
+  $("options-panel").hidden = false;
   form.reset();
   show(fields.columns, fileName.toLowerCase().endsWith(".bin"));
   reconcile();

@@ -47,6 +47,7 @@ function startAfresh() {
 function open(chosen) {
   file = chosen;
   resetOptions(file.name);
+  document.querySelector("aside").scrollTop = 0;
   return analyse();
 }
 

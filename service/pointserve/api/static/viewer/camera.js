@@ -3,7 +3,7 @@
 
 import { clamp, cross, dot, plus, swing, unit } from "./vectors.js";
 
-const ZOOMS = { least: 0.1, first: 0.78, most: 400 };
+const ZOOMS = { least: 0.1, first: 0.88, most: 400 };
 
 export class Camera {
   /** `sensor` is where the file's origin lies. */
