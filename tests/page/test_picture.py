@@ -120,13 +120,13 @@ def test_a_large_cloud_arrives_in_slices_and_nothing_is_drawn_at_rest(page):
         const {prototype} = WebGL2RenderingContext, {drawArrays} = prototype;
         window.slices = [];
         prototype.drawArrays = function (mode, first, count) {
-          if (mode === this.POINTS) slices.push([first, count]);
+          if (mode === this.POINTS) slices = [...(first ? slices : []), count];
           drawArrays.call(this, mode, first, count);
         };""")
     noise = np.random.default_rng(0).normal(0, 3, (50 * len(CHAIR), 3))
     page.open("large.ply", ply((np.tile(CHAIR, (50, 1)) + noise).astype(np.float32)))
     slices = page.browser.execute_script("return slices.splice(0)")
     assert len(slices) > 1
-    assert sum(count for _, count in slices) == len(noise)
+    assert sum(slices) == len(noise)
     assert len(page.drawn("seat")) > 2_000
     assert page.browser.execute_script("return slices") == []
