@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -10,10 +11,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
 
 from pointserve.api.app import create_app
 from pointserve.api.connection import Connection
@@ -33,6 +34,7 @@ _LOGGING = {
 }
 _WORKER_PATIENCE_SECONDS = 30
 _SHUTDOWN_SECONDS = 50
+_ACCEPTS_PER_TURN = 12
 
 
 def serve(settings: Settings) -> None:
@@ -43,7 +45,8 @@ def serve(settings: Settings) -> None:
     Engine(settings)
     with tempfile.TemporaryDirectory(prefix="pointserve-metrics-") as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
-        uvicorn.run(f"{__name__}:create_worker", **_uvicorn_options(settings))
+        config = _configure(f"{__name__}:create_worker", settings)
+        Multiprocess(config, sockets=_listeners(config)).run()
 
 
 def create_worker() -> FastAPI:
@@ -56,7 +59,7 @@ def create_worker() -> FastAPI:
 
 
 def _serve_alone(settings: Settings) -> None:
-    config = uvicorn.Config(partial(create_app, settings), **_uvicorn_options(settings))
+    config = _configure(partial(create_app, settings), settings)
     config.load()
     server = uvicorn.Server(config)
 
@@ -66,7 +69,7 @@ def _serve_alone(settings: Settings) -> None:
 
     _after(gpu.lost.wait, stop)
     with suppress(KeyboardInterrupt):
-        server.run()
+        server.run(_listeners(config))
         if gpu.lost.is_set():  # Only a new process gets a new CUDA context.
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
@@ -79,16 +82,23 @@ def _after(wait: Callable[[], object], action: Callable[[], None]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _uvicorn_options(settings: Settings) -> dict[str, Any]:
-    return {
-        "factory": True,
-        "host": settings.host,
-        "port": settings.port,
-        "workers": settings.workers,
-        "http": partial(Connection, settings),
-        "ws": "none",
-        "access_log": False,
-        "log_config": _LOGGING,
-        "timeout_worker_healthcheck": _WORKER_PATIENCE_SECONDS,
-        "timeout_graceful_shutdown": _SHUTDOWN_SECONDS,
-    }
+def _listeners(config: uvicorn.Config) -> list[socket.socket]:
+    """In each turn of a busy loop, uvloop accepts one connection from each: too few for a burst."""
+    with config.bind_socket() as bound:
+        return [bound.dup() for _ in range(_ACCEPTS_PER_TURN)]
+
+
+def _configure(factory: str | Callable[[], FastAPI], settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        http=partial(Connection, settings),  # type: ignore[arg-type]
+        ws="none",
+        access_log=False,
+        log_config=_LOGGING,
+        timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
