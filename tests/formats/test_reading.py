@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import PCD_ENCODINGS, PLY_ENCODINGS, compressed, pcd, ply
 
 from pointserve.errors import PointserveError
-from pointserve.formats import read_cloud
+from pointserve.formats import read_cloud, read_file
 from pointserve.inputs.sampled import SampledCloud
 
 WRITERS = [(ply, e) for e in PLY_ENCODINGS] + [(pcd, e) for e in PCD_ENCODINGS]
@@ -77,11 +78,58 @@ def test_real_files_give_their_expected_values(shared, subtests):
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.rstrip(),
         lambda data: data + b"\x1a",
+        lambda data: data.replace(b"\n0.", b"\ncomment a note\n0."),
+        lambda data: re.sub(rb"(?<=\d)\.(?=\d{5})", b",", data),
+        lambda data: re.sub(rb"(\d{5}) ", rb"\1\n", data),
+        lambda data: re.sub(rb"(\d{5})\n", rb"\1 ", data),
+        lambda data: re.sub(rb"(end_header|DATA ascii)\n", lambda m: m[0] + b"\xef\xbb\xbf", data),
         bytes.upper,
     ],
 )
 def test_text_as_editors_save_it(write, resave):
     assert_array_equal(read_cloud(resave(write(POINTS, "ascii"))).points, POINTS)
+
+
+@pytest.mark.parametrize(("write", "encoding"), [w for w in WRITERS if w[1] != "ascii"])
+@given(
+    seed=st.integers(0, 10**6),
+    strays=st.sampled_from([b"", b"\n", b"\r\n", b"\n\n\n\n", b" \n", b"\xef\xbb\xbf"]),
+    padding=st.sampled_from([b"", b"\n", bytes(99)]),
+    edge=st.sampled_from([0, 10, 13, 32, 77]),
+    text_mode=st.booleans(),
+)
+def test_a_shifted_binary_body_is_put_back(write, encoding, seed, strays, padding, edge, text_mode):
+    points = np.random.default_rng(seed).normal(size=(99, 3)).astype(np.float32)
+    points.view(np.uint8)[0, :: 3 if "big" in encoding else 12][-1], points[-1, 2] = edge, 0
+    data = write(points, encoding)
+    start = re.search(rb"end_header\n|DATA \w+\n", data).end()
+    data = data[:start] + strays + data[start:] + padding
+    assert_array_equal(
+        read_cloud(data.replace(b"\n", b"\r\n") if text_mode else data).points, points
+    )
+
+
+def test_files_from_bug_reports(shared, subtests):
+    folder = shared / "files" / "faults"
+    causes = {
+        "utf16.ply": "UTF-16",
+        "packed-splat.ply": "compressed Gaussian splat",
+        "faces-short.ply": "declares 73 faces, holds 72",
+        "short-size-line.pcd": "5 FIELDS but 4 SIZE",
+        "missing-columns.ply": "fewer values than the header declares",
+        "data-line-glued.pcd": "no line break follows DATA ascii",
+    }
+    for entry in json.loads((folder / "expected.json").read_text()):
+        with subtests.test(name := entry["file"]):
+            if name in causes:
+                with pytest.raises(PointserveError, match=causes[name]):
+                    read_file(folder / name)
+            elif "min" in entry:
+                points = read_file(folder / name).points
+                assert len(points) == entry["points"]
+                assert_allclose(
+                    [points.min(0), points.max(0)], [entry["min"], entry["max"]], atol=0.005
+                )
 
 
 def test_every_spelling_of_a_number():

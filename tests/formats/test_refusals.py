@@ -54,18 +54,21 @@ def test_any_mutation_gives_a_sound_cloud_or_our_own_error(data, edits):
     [
         (b"", Malformed, "empty"),
         (b"\x89PNG\r\n", UnknownFormat, "neither PLY nor PCD"),
-        (b"1 2 3\n4 5 6\n", UnknownFormat, "starts with '1 2 3"),
-        (ASCII.replace(b".5", b",5"), Malformed, "line 8 .* '1,5' .* decimal point"),
+        (b"hello\n", UnknownFormat, "starts with 'hello"),
+        (ASCII.replace(b"1.5", b"1,000.5"), Malformed, "line 8 .* '1,000.5' .* no separators"),
+        (ASCII.replace(b" 2.5 ", b"\n2.5\n")[:-12], Malformed, "declares 3 points, holds 2"),
+        (ASCII.replace(b"end_header\n", b"end_header"), Malformed, "no line break follows"),
+        (ply(POINTS) + b"junk", Malformed, "4 bytes more"),
         (ASCII.replace(b" 3.5", b"", 1), Malformed, "line 8 .* fewer values"),
         (ASCII.replace(b"double z", b"double w"), Unusable, "no z coordinate"),
         (ASCII.replace(b"double z", b"real z"), Malformed, "unknown property type 'real'"),
         (ASCII.replace(b"vertex 3", b"vertex -3"), Malformed, "not a count"),
         (ply(POINTS, faces=[[0, 1, 200]]), Malformed, "refers to point 200"),
         (ply(POINTS, faces=[[0, 1, -1]]), Malformed, "refers to point -1"),
-        (b"FIELDS x y z\nPOINTS 1\nDATA\xff\xffinary\n", Malformed, "no DATA line"),
+        (b"FIELDS x y z\nPOINTS 1\nDATA\xff\xffinary\n", Malformed, "no line break follows"),
         (b"ply\n" + b"comment x\n" * 7000, TooLarge, "header limit"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_the_cause_is_named(data, error, cause):
     with pytest.raises(error, match=cause):

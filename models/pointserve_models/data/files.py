@@ -1,4 +1,4 @@
-"""A user's own PLY and PCD files: a folder per class, or files with a `label` for each point."""
+"""A user's own files: a folder per class, or files with a `label` for each point."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,15 +10,15 @@ from tqdm import tqdm
 
 from pointserve.arrays import Doubles
 from pointserve.errors import PointserveError, Unusable
-from pointserve.formats import read_cloud
+from pointserve.formats import SUFFIXES, is_cloud_file, read_file
 from pointserve.geometry.pose import turn_upright
 from pointserve.inputs.sampled import NORMAL_FIELDS, SampledCloud
 from pointserve.runtime.manifest import Labels, Provenance
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape, hold_out
 
 NAMES_FILE = "labels.txt"
-_SUFFIXES = (".ply", ".pcd")
-_IGNORED_SUFFIXES = (".txt", ".md", ".json", ".png", ".jpg", ".jpeg", ".mtl", ".db", ".ini")
+_IGNORED = (*SUFFIXES, ".md", ".json", ".png", ".jpg", ".jpeg", ".mtl", ".db", ".ini")
+"""Unless they are clouds: a .txt file may be one, or a README."""
 _KEPT_POINTS = 6144
 _VALIDATION_SHARE = 0.2
 _MOST_PARTS = 256
@@ -27,7 +27,7 @@ _SPLITS = ("train", "test")
 
 def read_files(folder: Path, up: Doubles | None) -> Dataset:
     """Files in `folder` itself are segmented ones. Files in its subfolders are classes."""
-    if any(path.suffix.lower() in _SUFFIXES for path in folder.iterdir()):
+    if any(path.is_file() and is_cloud_file(path) for path in folder.iterdir()):
         labels, shapes, test = *_read_segmented(folder, up), list[Shape]()
     else:
         labels, shapes, test = _read_classes(folder, up)
@@ -43,7 +43,7 @@ def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]
     if len(classes) < 2:
         raise Unusable(
             f"{folder} needs a folder for each of at least two classes, "
-            "or PLY or PCD files that have a label field"
+            "or files that have a label field"
         )
     files = {
         path: (split, label)
@@ -89,7 +89,7 @@ def _files_in(folder: Path) -> list[Path]:
     """All that may be meant as data: a file of another format is then refused, not passed over."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
     shown = (p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts))
-    return [path for path in shown if path.suffix.lower() not in _IGNORED_SUFFIXES]
+    return [path for path in shown if is_cloud_file(path) or path.suffix.lower() not in _IGNORED]
 
 
 def _read_all(paths: list[Path], up: Doubles | None, labelled: bool) -> list[Shape]:
@@ -105,7 +105,7 @@ def _read_all(paths: list[Path], up: Doubles | None, labelled: bool) -> list[Sha
 
 
 def _read_shape(path: Path, up: Doubles | None, labelled: bool) -> Shape:
-    cloud = SampledCloud(read_cloud(path.read_bytes(), fields=chain(["label"], *NORMAL_FIELDS)))
+    cloud = SampledCloud(read_file(path, fields=chain(["label"], *NORMAL_FIELDS)))
     shape = Shape(cloud.sample(_KEPT_POINTS).points, 0, normals=cloud.normals(_KEPT_POINTS))
     shape = shape if up is None else shape.transformed(turn_upright(up))
     if not labelled:

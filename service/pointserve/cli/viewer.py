@@ -19,7 +19,7 @@ def show_cloud(ply: bytes, title: str) -> None:
         raise Unusable(_NO_WINDOW)
     open3d = import_open3d("--show")
     cloud = read_cloud(ply, fields=[*_CHANNELS, "label"])
-    valid = cloud.fields["label"] >= 0
+    valid = cloud.fields["label"].astype(np.int32) >= 0
     points = cloud.points[valid].astype(np.float64)
     # The window draws in float32, which map coordinates would outrun.
     shown = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points - points.mean(axis=0)))

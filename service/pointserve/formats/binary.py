@@ -1,6 +1,7 @@
 """Read a table from binary data, as views where its rows are all one size."""
 
 import re
+from collections.abc import Container
 from itertools import accumulate
 
 import numpy as np
@@ -8,14 +9,23 @@ from numpy.typing import NDArray
 
 from pointserve.arrays import Indices
 from pointserve.formats.cloud import Columns
-from pointserve.formats.table import Rows, Table
+from pointserve.formats.table import Rows, Table, Wanted
 from pointserve.jit import kernel
 
 Bytes = NDArray[np.uint8]
 _FILLER = re.compile(rb"[\0\s\x1a]*")
 
 
-def read_rows(data: memoryview, start: int, table: Table, wanted: list[str]) -> Rows:
+def read_tables(body: memoryview, wanted: Wanted) -> list[Rows]:
+    found: list[Rows] = []
+    for table, names in wanted:
+        found.append(_read_rows(body, found[-1].end if found else 0, table, names))
+    last = next((table for table, _ in reversed(wanted) if table.count), wanted[0][0])
+    _check_end(body, found[-1].end, last)
+    return found
+
+
+def _read_rows(data: memoryview, start: int, table: Table, wanted: Container[str]) -> Rows:
     if any(p.length_type for p in table.properties):
         return _read_ragged(data, start, table, wanted)
     stride = _fixed_size(table)
@@ -25,29 +35,29 @@ def read_rows(data: memoryview, start: int, table: Table, wanted: list[str]) -> 
     return Rows(_views(data[start:], table, wanted), start + table.count * stride)
 
 
-def check_end(data: memoryview, end: int, last: Table) -> None:
-    """Refuse rows beyond the declared ones. PCL pads its files with zeros, which are no rows."""
-    stride = _fixed_size(last)
-    if len(data) - end >= max(stride, 1) and not _FILLER.fullmatch(data, end):
-        ragged = not stride or any(p.length_type for p in last.properties)
-        raise last.miscounted("more" if ragged else last.count + (len(data) - end) // stride)
+def _check_end(data: memoryview, end: int, last: Table) -> None:
+    """Refuse bytes beyond the declared rows. PCL pads its files with zeros, which are no rows."""
+    if _FILLER.fullmatch(data, end):
+        return
+    stride, spare = _fixed_size(last), len(data) - end
+    if not stride or spare % stride or any(p.length_type for p in last.properties):
+        raise last.miscounted(f"{spare} bytes more than they take")
+    raise last.miscounted(last.count + spare // stride)
 
 
 def _fixed_size(table: Table) -> int:
     return sum(p.size for p in table.properties if not p.length_type)
 
 
-def _views(data: memoryview, table: Table, wanted: list[str]) -> Columns:
+def _views(data: memoryview, table: Table, wanted: Container[str]) -> Columns:
     offsets = [0, *accumulate(0 if p.length_type else p.size for p in table.properties)]
     return {
-        name: np.ndarray(
-            table.count, table.properties[i].type, data[offsets[i] :], strides=offsets[-1]
-        )
+        name: table.properties[i].column(data, offsets[i], table.count, offsets[-1])
         for name, i in table.scalars(wanted).items()
     }
 
 
-def _read_ragged(data: memoryview, start: int, table: Table, wanted: list[str]) -> Rows:
+def _read_ragged(data: memoryview, start: int, table: Table, wanted: Container[str]) -> Rows:
     body = np.frombuffer(data, np.uint8)[start:]
     sizes = np.array([p.size for p in table.properties])
     prefixes = np.array([p.length_type.itemsize if p.length_type else 0 for p in table.properties])

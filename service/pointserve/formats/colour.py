@@ -31,7 +31,8 @@ def _stored(cloud: Cloud) -> np.typing.NDArray[np.number] | None:
     fields = {name: values for name, values in cloud.fields.items() if values.ndim == 1}
     for names in _CHANNELS:
         if all(name in fields for name in names):
-            return np.nan_to_num(np.column_stack([fields[name] for name in names]), posinf=0)
+            stacked = np.column_stack([fields[name] for name in names])
+            return np.asarray(np.nan_to_num(stacked, posinf=0))
     for name in PACKED_COLOUR:
         if name in fields and fields[name].itemsize == 4:
             packed = fields[name].astype(fields[name].dtype.newbyteorder("<"))

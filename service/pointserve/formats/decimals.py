@@ -1,11 +1,11 @@
-"""Decimal text to float, inside a kernel."""
+"""Decimal text, with a point or a comma, to float, inside a kernel."""
 
 import numpy as np
 
 from pointserve.formats.binary import Bytes
 from pointserve.jit import kernel
 
-SPACE, _PLUS, _MINUS, _POINT, _HASH, _ZERO, _NINE, _E, _N, _A, _I, _F = b" +-.#09enaif"
+SPACE, _PLUS, _MINUS, _POINT, _COMMA, _HASH, _ZERO, _NINE, _E, _N, _A, _I, _F = b" +-.,#09enaif"
 _LOWER_CASE = 0x20
 _EXACT_POWERS = 10.0 ** np.arange(23)
 
@@ -23,7 +23,7 @@ def parse_number(text: Bytes, at: int) -> tuple[float, int]:
                 mantissa, exponent = mantissa * 10 + text[at] - _ZERO, exponent - (point >= 0)
             else:
                 exponent += point < 0
-        elif text[at] == _POINT and point < 0:
+        elif (text[at] == _POINT or text[at] == _COMMA) and point < 0:
             point = at
         else:
             break

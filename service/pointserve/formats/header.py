@@ -1,4 +1,4 @@
-"""The lines of text that both formats begin with."""
+"""The lines of text that PLY and PCD begin with."""
 
 import re
 
@@ -11,6 +11,8 @@ def split_header(data: memoryview, last_word: str, limits: Limits) -> tuple[list
     head = bytes(data[: limits.header_bytes])
     last_line = rb"(?i)[\r\n][ \t]*%b(?:[ \t][^\r\n]*)?(\r\n|\r|\n|$)" % last_word.encode()
     match = re.search(last_line, head)
+    if not match and re.search(rb"[\r\n]%b[^\s]" % last_word.encode(), head):
+        raise Malformed(f"no line break follows the header's {last_word}: save the file again")
     if len(data) > len(head) and (not match or match.end() == len(head)):
         raise TooLarge(f"no {last_word} line within the header limit of {len(head)} bytes")
     if not match:

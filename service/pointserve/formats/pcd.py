@@ -1,50 +1,89 @@
 """PCD: ascii, binary and binary_compressed, organized or not, from version 0.5 on."""
 
+import math
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import lzf
 import numpy as np
 
-from pointserve.arrays import Colours, Indices
-from pointserve.errors import Malformed, TooLarge, quoted
+from pointserve.errors import Malformed, quoted
 from pointserve.formats import binary, text
-from pointserve.formats.cloud import XYZ, Cloud, Columns, Limits, pop_points, require_xyz
+from pointserve.formats.cloud import (
+    AT_ORIGIN,
+    Annotation,
+    Cloud,
+    Columns,
+    Limits,
+    Notation,
+    Viewpoint,
+    pop_points,
+    require_xyz,
+)
 from pointserve.formats.header import count_in, split_header
-from pointserve.formats.table import Property, Table
+from pointserve.formats.realign import read_realigned
+from pointserve.formats.records import kept_fields, pack
+from pointserve.formats.table import PADDING, Property, Rows, Table
 
+# A table's title may start with a word such as "Points", but its next line will not.
 SIGNATURE = re.compile(
-    rb"(?i)(?:\s*#[^\r\n]*[\r\n])*\s*(?:VERSION|FIELDS|COLUMNS|SIZE|TYPE|WIDTH|POINTS)[ \t]"
+    rb"(?i)(?:(?:\s*+#[^\r\n]*+)*+\s*+"
+    rb"(?:VERSION|FIELDS|COLUMNS|SIZE|TYPE|COUNT|WIDTH|HEIGHT|POINTS)[ \t][^\r\n]*+){2}"
     rb"|\s*# \.PCD"
 )
 
 _TYPES = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f2", "f4", "f8"}
-_PADDING = "_"
+_ENCODINGS = ("ascii", "binary_compressed", "binary")
 _LZF_BEST_RATIO = 88
 
 Header = dict[str, list[str]]
 
 
-def read(data: memoryview, limits: Limits, fields: Iterable[str]) -> Cloud:
+def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
     lines, at = split_header(data, "DATA", limits)
-    header = {words[0].upper(): [word.lower() for word in words[1:]] for words in lines}
-    properties = _properties(header)
-    require_xyz([p.name for p in properties if p.repeat])
+    header = {words[0].upper(): words[1:] for words in lines}
+    properties, encoding = _properties(header), _encoding(header)
     count, height = _dimensions(header)
-    table, wanted = Table("points", count, limits.points, properties), [*XYZ, *fields]
+    table = Table("points", count, limits.points, properties)
+    require_xyz(list(table.plain))
+    wanted = table.with_xyz(fields)
 
-    encoding = " ".join(header["DATA"])
-    if encoding == "binary_compressed":
-        columns = _decompress(data[at:], table, wanted, limits)
-    elif encoding in ("ascii", "binary"):
-        body = text if encoding == "ascii" else binary
-        rows = body.read_rows(data, at, table, wanted)
-        body.check_end(data, rows.end, table)
-        columns = rows.columns
-    else:
-        raise Malformed(f"DATA is {quoted(encoding)}, not ascii, binary or binary_compressed")
-    return Cloud(pop_points(columns), "pcd", height, fields=columns)
+    def assemble(columns: Columns, notation: Notation) -> Cloud:
+        points, viewpoint = pop_points(columns), _viewpoint(header)
+        return Cloud(points, "pcd", height, None, columns, table.spellings, viewpoint, notation)
+
+    def read_binary(body: memoryview) -> tuple[Cloud, int]:
+        if encoding == "binary":
+            (rows,) = binary.read_tables(body, [(table, wanted)])
+        else:
+            rows = _decompress(body, table, wanted, limits)
+        return assemble(rows.columns, "binary"), rows.end
+
+    if encoding == "ascii":
+        (rows,) = text.read_tables(data, at, [(table, wanted)])
+        return assemble(rows.columns, table.text_notation())
+    return read_realigned(read_binary, data, at)
+
+
+def _encoding(header: Header) -> str:
+    named = " ".join(header["DATA"]).lower()
+    if named in _ENCODINGS:
+        return named
+    for encoding in _ENCODINGS:
+        if re.match(f"{encoding}[^a-z_]", named):
+            raise Malformed(f"no line break follows DATA {encoding}: save the file again")
+    raise Malformed(f"DATA is {quoted(named)}, not ascii, binary or binary_compressed")
+
+
+def _viewpoint(header: Header) -> Viewpoint:
+    """A broken one is no reason to refuse the points."""
+    try:
+        values = tuple(float(word.replace(",", ".")) for word in header.get("VIEWPOINT", ()))
+    except ValueError:
+        return AT_ORIGIN
+    sound = len(values) == 7 and math.hypot(*values) < 1e30 and math.hypot(*values[3:]) > 1e-9
+    return values if sound else AT_ORIGIN
 
 
 def _properties(header: Header) -> list[Property]:
@@ -56,7 +95,7 @@ def _properties(header: Header) -> list[Property]:
             raise Malformed(f"the header has {len(names)} FIELDS but {len(values)} {key} values")
     properties = []
     for name, size, kind, repeat in zip(names, *columns, strict=True):
-        if kind + size not in _TYPES:
+        if (kind := kind.lower()) + size not in _TYPES:
             raise Malformed(f"field {quoted(name)} has the unknown type {quoted(kind + size)}")
         properties.append(Property(name, np.dtype(f"<{kind}{size}"), count_in(repeat, "COUNT")))
     if sum(p.size for p in properties) >= 2**31:
@@ -80,7 +119,7 @@ def _dimensions(header: Header) -> tuple[int, int]:
     return points, height if points and width and width * height == points else 1
 
 
-def _decompress(body: memoryview, table: Table, wanted: list[str], limits: Limits) -> Columns:
+def _decompress(body: memoryview, table: Table, wanted: set[str], limits: Limits) -> Rows:
     """The body is one LZF block that holds each field's values in turn."""
     if len(body) < 8:
         raise table.miscounted(0)
@@ -89,18 +128,17 @@ def _decompress(body: memoryview, table: Table, wanted: list[str], limits: Limit
         raise table.miscounted(f"only {len(body) - 8} of their {packed} compressed bytes")
     # PCL leaves padding fields out of the block; other writers keep them in.
     keeps_padding = size == table.count * sum(p.size for p in table.properties)
-    sizes = [p.size * (keeps_padding or p.name != _PADDING) for p in table.properties]
+    sizes = [p.size * (keeps_padding or p.name != PADDING) for p in table.properties]
     if size != table.count * sum(sizes):
         raise table.miscounted(size // sum(sizes))
     table.check_limit()
-    if size > limits.bytes:
-        raise TooLarge(f"the file decompresses to {size} bytes; the limit is {limits.bytes}")
-    block = _inflate(body[8 : 8 + packed], size)
+    limits.check(expanded=size)
+    block = memoryview(_inflate(body[8 : 8 + packed], size))
     columns = {}
     for name, i in table.scalars(wanted).items():
         field, start = table.properties[i], table.count * sum(sizes[:i])
-        columns[name] = np.ndarray(table.count, field.type, block, start, field.size)
-    return columns
+        columns[name] = field.column(block, start, table.count, field.size)
+    return Rows(columns, 8 + packed)
 
 
 def _inflate(packed: memoryview, size: int) -> bytes:
@@ -110,21 +148,35 @@ def _inflate(packed: memoryview, size: int) -> bytes:
             block = lzf.decompress(bytes(packed), size)
         except ValueError:
             block = None
-    if block is None or len(block) != size:
-        raise Malformed("the compressed data is damaged: save or send the file again")
-    return block
+    if block is not None and len(block) == size:
+        return block
+    if len(packed) == size:  # pypcd stores what LZF cannot shrink as it is.
+        return bytes(packed)
+    raise Malformed("the compressed data is damaged: save or send the file again")
 
 
-def write(cloud: Cloud, labels: Indices, colours: Colours, comments: list[str]) -> bytes:
-    """Binary PCD with the cloud's own coordinates and shape, and a colour and label each."""
-    size = cloud.points.itemsize
-    rows = np.zeros(len(labels), [("xyz", f"<f{size}", 3), ("bgra", "u1", 4), ("label", "<i4")])
-    rows["xyz"], rows["label"] = cloud.points, labels
-    for channel in range(3):
-        rows["bgra"][:, channel] = colours[:, 2 - channel]
-    header = "".join(f"# {line}\n" for line in [".PCD v0.7", *comments]) + (
-        f"VERSION 0.7\nFIELDS x y z rgb label\nSIZE {size} {size} {size} 4 4\nTYPE F F F F I\n"
-        f"COUNT 1 1 1 1 1\nWIDTH {cloud.width}\nHEIGHT {cloud.height}\nVIEWPOINT 0 0 0 1 0 0 0\n"
-        f"POINTS {len(rows)}\nDATA binary\n"
-    )
-    return b"".join([header.encode(), rows.data])
+def write(cloud: Cloud, annotation: Annotation) -> bytes:
+    """Binary, with all the cloud's fields, its shape and its viewpoint."""
+    added = annotation.fields
+    if annotation.colours is not None:
+        bgra = np.full((len(cloud.points), 4), 255, np.uint8)
+        for channel in range(3):
+            bgra[:, channel] = annotation.colours[:, 2 - channel]
+        added = {"rgb": bgra.view("<f4")[:, 0]} | added
+    rows = pack(cloud, added | kept_fields(cloud, added))
+    types = {name: rows.dtype[name] for name in rows.dtype.names or ()}
+    entries: dict[str, Iterable[object]] = {
+        "VERSION": [0.7],
+        "FIELDS": types,
+        "SIZE": [kind.base.itemsize for kind in types.values()],
+        "TYPE": [kind.base.kind.upper() for kind in types.values()],
+        "COUNT": [math.prod(kind.shape) for kind in types.values()],
+        "WIDTH": [cloud.width],
+        "HEIGHT": [cloud.height],
+        "VIEWPOINT": [repr(value).removesuffix(".0") for value in cloud.viewpoint],
+        "POINTS": [len(rows)],
+        "DATA": ["binary"],
+    }
+    header = [f"# {line}\n" for line in [".PCD v0.7", *annotation.comments]]
+    header += [f"{key} {' '.join(map(str, values))}\n" for key, values in entries.items()]
+    return b"".join(["".join(header).encode(), rows.view(np.uint8).data])

@@ -1,17 +1,21 @@
 """PLY: ASCII and both byte orders, any elements in any order, polygons and triangle strips."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pointserve.arrays import Colours, Indices
-from pointserve.errors import Malformed, TooLarge, Unusable, quoted
-from pointserve.formats import binary, text
-from pointserve.formats.cloud import XYZ, Cloud, Limits, pop_points, require_xyz
+from pointserve.arrays import Indices
+from pointserve.errors import Malformed, Unusable, quoted
+from pointserve.formats import binary, camera, text
+from pointserve.formats.cloud import Annotation, Cloud, Limits, Notation, pop_points, require_xyz
+from pointserve.formats.faces import triangulate
 from pointserve.formats.header import count_in, split_header
-from pointserve.formats.table import Property, Rows, Table
-from pointserve.jit import kernel
+from pointserve.formats.realign import read_realigned
+from pointserve.formats.records import kept_fields, one_value_each, pack
+from pointserve.formats.table import Property, Rows, Table, Wanted
 
 SIGNATURE = re.compile(rb"(?i)\s*ply\s")
 
@@ -24,31 +28,57 @@ _TYPES = {
     },
     **{f"float{8 * size}": f"f{size}" for size in (2, 4, 8)},
 }
+_TYPE_NAMES = {code: name for name, code in reversed(_TYPES.items())} | {"u2": "uint16"}
+"""The classic names, but Open3D skips a property that is called ushort."""
 _NOUNS = {"vertex": "points", "face": "faces", "tristrips": "triangle strips"}
 _CORNER_LISTS = ["vertex_indices", "vertex_index"]
+_READ = {"face": _CORNER_LISTS, "tristrips": _CORNER_LISTS, "camera": camera.PROPERTIES}
 
 
-def read(data: memoryview, limits: Limits, fields: Iterable[str]) -> Cloud:
+def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
     lines, at = split_header(data, "end_header", limits)
     encoding = _encoding(lines)
     elements = _elements(lines, _BYTE_ORDERS[encoding], limits)
-    vertices = elements.get("vertex")
-    if vertices is None:
+    vertices = _vertices(elements)
+    wanted: Wanted = [
+        (table, table.with_xyz(fields) if table is vertices else _READ.get(name, ()))
+        for name, table in elements.items()
+    ]
+
+    def assemble(rows: list[Rows], notation: Notation) -> Cloud:
+        found = dict(zip(elements, rows, strict=True))
+        columns = found["vertex"].columns
+        seen_from = found["camera"].columns if "camera" in found else {}
+        return Cloud(
+            pop_points(columns),
+            "ply",
+            camera.height(lines, seen_from, vertices.count),
+            _triangles(found, vertices.count, limits),
+            columns,
+            vertices.spellings,
+            camera.viewpoint(seen_from),
+            notation,
+        )
+
+    def read_binary(body: memoryview) -> tuple[Cloud, int]:
+        rows = binary.read_tables(body, wanted)
+        return assemble(rows, "binary"), rows[-1].end
+
+    if encoding == "ascii":
+        return assemble(text.read_tables(data, at, wanted), vertices.text_notation())
+    return read_realigned(read_binary, data, at)
+
+
+def _vertices(elements: dict[str, Table]) -> Table:
+    if "vertex" not in elements:
         raise Unusable("the file has no vertex element, so no x, y and z: save it with its points")
-    require_xyz([p.name for p in vertices.properties if not p.length_type])
-
-    body = text if encoding == "ascii" else binary
-    wanted = {"vertex": [*XYZ, *fields], "face": _CORNER_LISTS, "tristrips": _CORNER_LISTS}
-    found: dict[str, Rows] = {}
-    for name, table in elements.items():
-        found[name] = body.read_rows(data, at, table, wanted.pop(name, []))
-        at = found[name].end
-    filled = [table for table in elements.values() if table.count]
-    body.check_end(data, at, filled[-1] if filled else vertices)
-
-    columns = found["vertex"].columns
-    triangles = _triangles(found, vertices.count, limits)
-    return Cloud(pop_points(columns), "ply", _height(lines, vertices.count), triangles, columns)
+    if "packed_position" in elements["vertex"].plain:
+        raise Unusable(
+            "the file is a compressed Gaussian splat, whose positions are packed: "
+            "export it as an uncompressed PLY"
+        )
+    require_xyz(list(elements["vertex"].plain))
+    return elements["vertex"]
 
 
 def _encoding(lines: list[list[str]]) -> str:
@@ -56,13 +86,6 @@ def _encoding(lines: list[list[str]]) -> str:
     if not named or named[0] not in _BYTE_ORDERS:
         raise Malformed(f"the header needs a format line with one of: {', '.join(_BYTE_ORDERS)}")
     return named[0]
-
-
-def _height(lines: list[list[str]], points: int) -> int:
-    """PCL's note of an organized cloud's number of rows, if it fits."""
-    noted = [words[2] for words in lines if words[:2] == ["obj_info", "num_rows"] and words[2:]]
-    rows = int(noted[0]) if noted and re.fullmatch(r"[1-9][0-9]{0,8}", noted[0]) else 1
-    return rows if points and points % rows == 0 else 1
 
 
 def _elements(lines: list[list[str]], order: str, limits: Limits) -> dict[str, Table]:
@@ -82,62 +105,48 @@ def _elements(lines: list[list[str]], order: str, limits: Limits) -> dict[str, T
                 properties = elements[name].properties
             case ["property", "list", length, item, name] if elements:
                 properties.append(Property(name, type_of(item), length_type=type_of(length)))
-            case ["property", kind, *name_words] if elements and name_words:
-                properties.append(Property(" ".join(name_words), type_of(kind)))
+            case ["property", kind, _, *_] if elements:
+                properties.append(Property(" ".join(words[2:]), type_of(kind)))
             case ["element" | "property", *_]:
                 raise Malformed(f"the header line {quoted(' '.join(words))} is wrong or repeated")
     return elements
 
 
 def _triangles(found: dict[str, Rows], points: int, limits: Limits) -> Indices | None:
-    pieces = []
-    for name in ("face", "tristrips"):
-        if name not in found or not len(found[name].items):
-            continue
-        lengths, items, strips = found[name].lengths, found[name].items, name == "tristrips"
-        for index in (items.min(), items.max()):
-            if not -strips <= index < points:
-                raise Malformed(f"a face refers to point {index}, but the file has {points} points")
-        most = int(np.maximum(lengths - 2, 0).sum())
-        if most > limits.faces:
-            raise TooLarge(f"the faces make {most} triangles; the limit is {limits.faces}")
-        pieces.append(_triangulate(lengths, items.astype(np.int32, copy=False), strips, most))
-    triangles = np.concatenate(pieces) if pieces else ()
-    return np.asarray(triangles) if len(triangles) else None
+    made = (
+        triangulate(rows.lengths, rows.items, points, limits, strips=name == "tristrips")
+        for name, rows in found.items()
+        if name in ("face", "tristrips")
+    )
+    pieces = [piece for piece in made if piece is not None]
+    limits.check(triangles=sum(map(len, pieces)))
+    return np.concatenate(pieces) if pieces else None
 
 
-@kernel
-def _triangulate(lengths: Indices, items: Indices, strips: bool, most: int) -> Indices:
-    """Polygons as fans, or strips, in which -1 starts a new one, with their winding kept."""
-    triangles = np.empty((most, 3), np.int32)
-    start = made = 0
-    for length in lengths:
-        run = 0
-        for i in range(start, start + length):
-            run = 0 if items[i] < 0 else run + 1
-            if run >= 3:
-                a, b = items[i - 2] if strips else items[start], items[i - 1]
-                if strips and run % 2 == 0:
-                    a, b = b, a
-                triangles[made, 0], triangles[made, 1], triangles[made, 2] = a, b, items[i]
-                made += 1
-        start += length
-    return triangles[:made]
-
-
-def write(cloud: Cloud, labels: Indices, colours: Colours, comments: list[str]) -> bytes:
-    """Binary PLY with the cloud's own coordinates and triangles, and a colour and label each."""
-    kind = "float" if cloud.points.dtype == np.float32 else "double"
-    rows = np.empty(len(labels), [("xyz", "<" + _TYPES[kind], 3), ("rgb", "V3"), ("label", "<i4")])
-    rows["xyz"], rows["rgb"], rows["label"] = cloud.points, colours.view("V3")[:, 0], labels
-    header = ["ply", "format binary_little_endian 1.0", *(f"comment {line}" for line in comments)]
+def write(cloud: Cloud, annotation: Annotation) -> bytes:
+    """Binary, with all the cloud's fields and triangles."""
+    added = annotation.fields
+    if annotation.colours is not None:
+        added = dict(zip(("red", "green", "blue"), annotation.colours.T, strict=True)) | added
+    rows = pack(cloud, one_value_each(added | kept_fields(cloud, added), wide_integers=False))
+    header = ["ply", "format binary_little_endian 1.0"]
+    header += [f"comment {line}" for line in annotation.comments]
     if cloud.height > 1:
         header += [f"obj_info num_cols {cloud.width}", f"obj_info num_rows {cloud.height}"]
-    header += [f"element vertex {len(rows)}", *(f"property {kind} {axis}" for axis in XYZ)]
-    header += [*(f"property uchar {c}" for c in ("red", "green", "blue")), "property int label"]
+    header += _declare("vertex", rows)
     faces = np.empty(0, [("length", "u1"), ("corners", "<i4", 3)])
     if cloud.triangles is not None:
         faces = np.empty(len(cloud.triangles), faces.dtype)
         faces["length"], faces["corners"] = 3, cloud.triangles
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
-    return b"".join(["\n".join([*header, "end_header\n"]).encode(), rows.data, faces.data])
+    if len(seen_from := camera.element(cloud)):
+        header += _declare("camera", seen_from)
+    head = "\n".join([*header, "end_header\n"]).encode()
+    return b"".join([head, *(part.view(np.uint8).data for part in (rows, faces, seen_from))])
+
+
+def _declare(element: str, rows: NDArray[Any]) -> list[str]:
+    properties = [
+        f"property {_TYPE_NAMES[str(code)[1:]]} {name}" for name, code, *_ in rows.dtype.descr
+    ]
+    return [f"element {element} {len(rows)}", *properties]

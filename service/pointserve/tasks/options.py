@@ -7,9 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pointserve.arrays import Doubles
 from pointserve.errors import Unusable, explain, quoted
+from pointserve.formats.columns import MOST_COLUMNS
 from pointserve.inputs.axes import Unit, Up, parse_unit, parse_up
 
-OutputFormat = Literal["json", "npy", "ply", "pcd"]
+OutputFormat = Literal["json", "npy", "ply", "pcd", "las", "laz"]
 
 
 class Options(BaseModel):
@@ -26,7 +27,7 @@ class Options(BaseModel):
     columns: int | None = Field(
         default=None,
         ge=3,
-        le=256,
+        le=MOST_COLUMNS,
         description="The file is headerless float32 with this many values a point: 4 for KITTI.",
     )
 
