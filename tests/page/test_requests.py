@@ -103,6 +103,14 @@ def test_a_missing_option_is_named_as_the_page_names_it(page):
     assert "pointnet" in page.find("#grounds").text
 
 
+def test_a_headerless_file_is_sent_only_once_its_columns_are_given(page):
+    page.open("sweep.bin", np.c_[CHAIR, np.ones(len(CHAIR))].astype("<f4").tobytes())
+    assert "Set Columns under Options" in page.find("#error").text
+    page.browser.switch_to.active_element.send_keys("4\n")
+    assert page.wait_for("#verdict").text.startswith("chair")
+    assert len(uploads(page)) == 1
+
+
 def test_a_server_with_a_key_and_a_small_limit(page, http):
     with run_server(api_key="sésame", max_upload="1MiB", workers=1, drain_seconds=0) as server:
         page.visit(server.url)

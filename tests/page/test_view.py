@@ -6,10 +6,11 @@ import json
 import multipart
 import numpy as np
 import pytest
+import trimesh
 from support import CHAIR, ply, table_mesh
 
 from pointserve.api import drawing
-from pointserve.formats import Cloud
+from pointserve.formats import Cloud, read_cloud
 from pointserve.geometry.mesh import sample_surface
 
 
@@ -29,6 +30,22 @@ def test_each_valid_point_is_drawn_in_its_place_with_the_label_that_the_api_give
     rows = np.c_[drawn * view["radius"] + view["centre"], np.frombuffer(parts["labels"], "<u4")]
     expected = np.c_[points, answer["labels"]][:-1]
     assert sorted(rows.round(4).tolist()) == sorted(expected.round(4).tolist())
+
+
+def test_the_ready_download_is_the_apis_own_with_every_field(http):
+    content = ply(CHAIR, intensity=np.arange(len(CHAIR)))
+    assert (
+        view_of(http, content)["ply"] == http.post("/segment?format=ply", content=content).content
+    )
+
+
+@pytest.mark.parametrize("suffix", ["stl", "glb", "obj"])
+def test_meshes_of_other_formats_are_drawn_with_their_faces(http, suffix):
+    content = trimesh.Trimesh(*table_mesh()).export(file_type=suffix)
+    parts = view_of(http, content, filename=f"table.{suffix}")
+    assert len(parts["triangles"]) >= 60 * 12
+    assert json.loads(parts["view"])["loose"] == 0
+    assert len(read_cloud(parts["ply"]).triangles) == 60
 
 
 def test_a_sofa_is_a_sofa_on_the_page_and_in_each_download(http, shared):

@@ -9,10 +9,9 @@ from pointserve.api import openapi
 from pointserve.api.service import Service, answer_upload, authorised, service_of
 from pointserve.api.uploads import Upload
 from pointserve.api.view import FORMATS, view
-from pointserve.formats import COLOUR_FIELDS, SUFFIXES, Cloud, read_cloud
+from pointserve.formats import SUFFIXES, Cloud
 from pointserve.inputs.axes import METRES_PER_UNIT
 from pointserve.runtime.catalogue import catalogue
-from pointserve.tasks import choice
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.encoding import MEDIA_TYPES, encode
 from pointserve.tasks.options import SegmentOptions
@@ -78,8 +77,7 @@ async def download(request: Request) -> Response:
 
 def _read(service: Service, upload: Upload, clock: Clock) -> tuple[Cloud, SegmentOptions]:
     options = SegmentOptions.parse(upload.options)
-    fields = [*COLOUR_FIELDS, *choice.fields_needed(service.engine.store, options)]
-    cloud = read_cloud(upload.data, upload.limits, fields)
+    cloud = service.engine_within(upload.limits).read(upload.data, options, whole=True)
     clock.lap("parse")
     return cloud, options
 

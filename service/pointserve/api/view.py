@@ -8,7 +8,7 @@ from urllib3 import encode_multipart_formdata
 
 from pointserve.api.drawing import Drawing, sphere_around
 from pointserve.arrays import Doubles
-from pointserve.formats import Cloud
+from pointserve.formats import OUTPUTS, Cloud
 from pointserve.inputs.axes import parse_up
 from pointserve.inputs.sampled import SampledCloud
 from pointserve.runtime.store import Store
@@ -53,7 +53,8 @@ def view(store: Store, cloud: Cloud, options: SegmentOptions, clock: Clock) -> t
     }
     arrays = [(name, (name, data)) for name, data in drawing.arrays(centre, radius).items()]
     # The server keeps nothing, so the likeliest downloads come now, and need no second upload.
-    ready: list[OutputFormat] = [next((f for f in FORMATS if f == cloud.format), "ply"), "json"]
+    own: list[OutputFormat] = [f for f in FORMATS if f == cloud.format and f in OUTPUTS] or ["ply"]
+    ready: list[OutputFormat] = [*own, "json"]
     downloads = [("download", (output, encode(answer, cloud, output))) for output in ready]
     text = orjson.dumps(description, option=orjson.OPT_SERIALIZE_NUMPY)
     form = encode_multipart_formdata([("view", text), *arrays, *downloads])

@@ -56,7 +56,7 @@ async function analyse() {
   if (file.size > setup.largest_file) {
     throw new Refusal(413, `it is over this server's limit of ${setup.largest_file_in_words}: thin or crop it`);
   }
-  if (lacksColumns()) throw new Refusal(422, "it needs the option columns");
+  if (lacksColumns()) throw new Refusal(422, "the file has no header: give the option columns");
   const view = await withProgress(file.name, controller, (transfer) => fetchView({ ...asked, ...transfer }));
   shown = { ...asked, downloads: view.downloads };
   [$("format").value] = view.downloads.keys();
