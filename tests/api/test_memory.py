@@ -9,13 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from starlette.responses import Response
-from support import ROOT, pcd
+from support import CHAIR, ROOT, pcd
 
 from pointserve.api import memory
 from pointserve.api.admission import Admission
 from pointserve.api.metrics import Metrics
+from pointserve.api.service import Service
+from pointserve.errors import TooLarge
 from pointserve.formats import Limits, read_cloud
 from pointserve.settings import Settings
+from pointserve.tasks.clock import Clock
+from pointserve.tasks.engine import Engine
 
 COUNTS = st.integers(1, 10**9)
 
@@ -54,3 +58,10 @@ def test_a_compressed_file_is_read_only_with_memory_for_what_it_expands_to():
     admission.close()
     needed = 600_000 * memory.BYTES_PER_POINT + memory.TILE_BYTES
     assert len(granted) == 1 and needed <= granted[0] < 2 * needed
+
+
+def test_the_engine_keeps_to_a_requests_limits():
+    service = Service(Settings(), Engine(Settings(device="cpu")), None, None)
+    with pytest.raises(TooLarge, match="limit is 99"):
+        service.engine_within(Limits(points=99)).answer("classify", pcd(CHAIR), {}, Clock())
+    assert service.engine.limits == Limits()

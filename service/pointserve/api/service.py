@@ -31,7 +31,7 @@ class Service:
 
     def engine_within(self, limits: Limits) -> Engine:
         engine = copy(self.engine)
-        engine._limits = limits
+        engine.limits = limits
         return engine
 
 
