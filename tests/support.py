@@ -1,5 +1,6 @@
 """Generated clouds and files, and a real server to send them to."""
 
+import io
 import os
 import socket
 import struct
@@ -7,13 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import lzf
 import numpy as np
+
+from pointserve.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 CHAIR_FILE = ROOT / "examples" / "chair.ply"
@@ -147,3 +151,22 @@ def run_server(command=COMMAND, **settings):
 
 def run_command(*arguments):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+
+
+def run_here(*arguments):
+    """`run_command` without the seconds that a new process takes to start."""
+    out, err, words = io.StringIO(), io.StringIO(), ["pointserve", *map(str, arguments)]
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch("sys.argv", words),
+        mock.patch.dict(os.environ),
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            status = ending.code
+    if isinstance(status, str):
+        print(status, file=err)
+        status = 1
+    return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())

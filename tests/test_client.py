@@ -1,16 +1,16 @@
+import ast
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-from rosbags.typesys import Stores, get_typestore
-from support import CHAIR, CHAIR_FILE, free_port, table_mesh
+from messages import PointField, frame, over_the_wire, values_of
+from numpy.testing import assert_allclose, assert_array_equal
+from support import CHAIR, CHAIR_FILE, ROOT, free_port, table_mesh
 
 from pointserve.client import Client, ClientError, encode, labelled_fields
-from pointserve.formats import read_cloud
+from pointserve.formats import ALL_FIELDS, colours, read_cloud
 
-ROS = get_typestore(Stores.ROS2_JAZZY)
-POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
-PointField = ROS.types["sensor_msgs/msg/PointField"]
 POINTS = CHAIR.astype(np.float32)
+PAINT = np.random.default_rng(0).integers(0, 256, (4096, 3))
 
 
 @pytest.fixture(scope="module")
@@ -19,32 +19,8 @@ def client(server):
         yield connected
 
 
-def over_the_wire(**attributes):
-    message = ROS.types[POINT_CLOUD](**attributes)
-    return ROS.deserialize_cdr(ROS.serialize_cdr(message, POINT_CLOUD), POINT_CLOUD)
-
-
-def frame(order, row_padding):
-    """64 by 64 points of 32 bytes, with z before x and y."""
-    offsets = {"x": 12, "y": 16, "z": 4, "intensity": 24}
-    layout = {"names": [*offsets], "offsets": [*offsets.values()], "formats": [f"{order}f4"] * 4}
-    rows = np.zeros(4096, np.dtype(layout | {"itemsize": 32}))
-    rows["x"], rows["y"], rows["z"], rows["intensity"] = *POINTS.T, np.arange(4096)
-    data = np.pad(rows.view(np.uint8).reshape(64, -1), [(0, 0), (0, row_padding)])
-    stamp = ROS.types["builtin_interfaces/msg/Time"](sec=17, nanosec=5)
-    return over_the_wire(
-        header=ROS.types["std_msgs/msg/Header"](stamp, "camera"),
-        height=64,
-        width=64,
-        fields=[
-            PointField(name, offset, PointField.FLOAT32, 1) for name, offset in offsets.items()
-        ],
-        is_bigendian=order == ">",
-        point_step=32,
-        row_step=data.shape[1],
-        data=data.ravel(),
-        is_dense=True,
-    )
+def as_sent(cloud):
+    return read_cloud(b"".join(encode(cloud)), fields=ALL_FIELDS)
 
 
 def test_paths_bytes_and_arrays_get_the_same_answer(client):
@@ -69,20 +45,51 @@ def test_open3d_geometry_and_its_file_formats(client, open3d, tmp_path, suffix):
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("row_padding", [0, 6])
 def test_a_ros_message_there_and_back(client, order, row_padding):
-    message = frame(order, row_padding)
-    sent = read_cloud(b"".join(encode(message)))
+    message = frame(order=order, row_padding=row_padding)
+    sent = as_sent(message)
     assert_array_equal(sent.points, POINTS)
+    assert_array_equal(sent.fields["intensity"], range(4096))
+    assert_allclose(255 * colours(sent), np.tile([1, 2, 3], (4096, 1)))
     assert (sent.width, sent.height) == (64, 64)
 
     labels = client.segment(message)["labels"]
-    attributes = labelled_fields(message, labels)
+    labels[0] = -1
+    segments = [{"class_id": 7}, {"class_id": None}, {"class_id": 0}, {"class_id": 1}]
+    attributes = labelled_fields(message, labels, segments)
     back = over_the_wire(**attributes | {"fields": [PointField(**f) for f in attributes["fields"]]})
-    offsets = {field.name: field.offset for field in back.fields}
-    for name, kind, values in [("label", "i4", labels), ("intensity", "f4", range(4096))]:
-        column = np.ndarray(4096, order + kind, back.data, offsets[name], back.point_step)
-        assert_array_equal(column, values)
+    assert_array_equal(values_of(back, "label"), labels.astype(np.uint32))
+    assert_array_equal(values_of(back, "class_id"), np.array([7, -1, 0, 1, -1])[labels])
+    assert_array_equal(values_of(back, "intensity"), range(4096))
     assert back.header == message.header
-    assert_array_equal(read_cloud(b"".join(encode(back))).points, POINTS)
+    assert_array_equal(as_sent(back).points, POINTS)
+    again = [field["name"] for field in labelled_fields(back, labels)["fields"]]
+    assert again[-4:] == ["input_label", "input_class_id", "label", "class_id"]
+
+
+def test_colour_and_intensity_are_sent(open3d):
+    assert_array_equal(
+        as_sent(np.column_stack([CHAIR, range(4096)])).fields["intensity"], range(4096)
+    )
+    tensors = open3d.t.geometry.PointCloud(POINTS)
+    tensors.point.colors, tensors.point.intensity = PAINT / 255, POINTS[:, :1].copy()
+    assert_array_equal(as_sent(tensors).fields["intensity"], POINTS[:, 0])
+    named = np.rec.fromarrays([*CHAIR.T, *PAINT.T], names="x,y,z,red,green,blue")
+    for cloud in (tensors, tensors.to_legacy(), np.hstack([CHAIR, PAINT]), named):
+        assert_allclose(255 * colours(as_sent(cloud)), PAINT, atol=1e-3)
+
+
+def test_a_paths_suffix_reaches_the_server(client, tmp_path):
+    POINTS.tofile(tmp_path / "chair.bin")
+    assert client.classify(tmp_path / "chair.bin", columns=3)["label"] == "chair"
+    with pytest.raises(ClientError, match="a headerless file needs the option columns"):
+        client.classify(tmp_path / "chair.bin")
+
+
+@pytest.mark.parametrize("path", ["service/pointserve/client.py", "examples/ros2_node.py"])
+def test_the_robots_files_are_python_3_9(path):
+    tree = ast.parse((ROOT / path).read_text(), feature_version=(3, 9))
+    imports = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    assert not [module for module in imports if module.startswith("pointserve")]
 
 
 def test_errors_are_clear(client):

@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+import tomllib
 
 import httpx
 import pytest
-from support import CHAIR_FILE, ROOT, run_server
+from packaging.requirements import Requirement
+from samples import clouds_of, meshes_of, triangles_of
+from support import CHAIR, CHAIR_FILE, ROOT, run_server, table_mesh
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -26,6 +29,22 @@ def test_a_plain_install_serves(request, tmp_path, monkeypatch, source):
     with run_server([command]) as server:
         answer = httpx.post(f"{server.url}/classify", files={"file": CHAIR_FILE.read_bytes()})
         assert answer.json()["label"] == "chair"
+        meshes = meshes_of(table_mesh()[0], triangles_of(table_mesh()[1]))
+        for files, label in [(clouds_of(CHAIR), "chair"), (meshes, "table")]:
+            for data in files.values():
+                assert (
+                    httpx.post(f"{server.url}/classify", content=data, timeout=60).json()["label"]
+                    == label
+                )
         assert "<canvas" in httpx.get(server.url).text
     refusal = subprocess.run([command, "train", ".", "-o", "x"], capture_output=True, text=True)
     assert 'pip install ".[train]"' in refusal.stderr
+
+
+@pytest.mark.parametrize("system", ["linux x86_64", "linux aarch64", "darwin arm64", "win32 AMD64"])
+def test_the_gpu_extra_never_installs_both_builds_of_onnx_runtime(system):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    platform = dict(zip(["sys_platform", "platform_machine"], system.split(), strict=True))
+    wanted = map(Requirement, project["dependencies"] + project["optional-dependencies"]["gpu"])
+    names = {r.name for r in wanted if not r.marker or r.marker.evaluate(platform)}
+    assert len(names & {"onnxruntime", "onnxruntime-gpu"}) == 1

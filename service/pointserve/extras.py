@@ -1,5 +1,7 @@
 """Optional dependencies."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from pointserve.errors import Unusable
@@ -15,3 +17,12 @@ def import_open3d(purpose: str) -> ModuleType:
         ) from error
     module: ModuleType = open3d
     return module
+
+
+@contextmanager
+def from_extra(extra: str) -> Iterator[None]:
+    """Around the imports that a plain install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Unusable(f'this needs {error.name}: pip install ".[{extra}]"') from error

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """A path beside `path` to write to, which takes its place only if the block succeeds."""
+    if path.exists() and not (path.is_file() or path.is_dir()):  # A pipe or a device must stay one.
+        yield path
+        return
     target = path.resolve()
     draft = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(4)}{target.suffix}")
     try:
@@ -17,4 +21,6 @@ def written_whole(path: Path) -> Iterator[Path]:
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
     finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
         draft.unlink(missing_ok=True)

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import clouds_of, meshes_of, triangles_of
 from scipy.spatial.transform import Rotation
 from support import CHAIR, CHAIR_FILE, PCD_ENCODINGS, pcd, ply, table_mesh
 
+from pointserve.formats import ALL_FIELDS, read_cloud
 from pointserve_models.data.simulation import non_objects
 
 RNG = np.random.default_rng(0)
@@ -70,6 +72,29 @@ def test_labels_are_the_same_on_every_run_in_any_order_and_format(http):
         assert_array_equal(labels_of(http, CHAIR[order]), expected[order])
     for encoding in PCD_ENCODINGS:
         assert_array_equal(ask(http, "/segment", pcd(CHAIR, encoding))["labels"], expected)
+
+
+def test_every_format_gets_the_same_answer(http):
+    expected = labels_of(http, CHAIR)
+    for data in clouds_of(CHAIR).values():
+        assert (ask(http, "/segment", data)["labels"] == expected).mean() > 0.99
+    vertices, quads = table_mesh()
+    for data in meshes_of(vertices, triangles_of(quads)).values():
+        assert ask(http, "/classify", data)["label"] == "table"
+    assert ask(http, "/classify", CHAIR.astype("<f4").tobytes(), columns=3)["label"] == "chair"
+
+
+@pytest.mark.parametrize("output", ["ply", "pcd", "las", "laz"])
+def test_a_written_cloud_keeps_its_fields_and_gains_the_labels(http, output):
+    data = ply(CHAIR, ring=range(4096), label=np.ones(4096))
+    written = http.post("/segment", content=data, params={"format": output}).content
+    cloud = read_cloud(written, fields=ALL_FIELDS)
+    assert cloud.format == output
+    assert_allclose(cloud.points, CHAIR, atol=1e-9)
+    assert_array_equal(cloud.fields["label"], labels_of(http, CHAIR))
+    assert_array_equal(
+        [cloud.fields["ring"], cloud.fields["input_label"]], [range(4096), [1] * 4096]
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The client's interface, answered in this process."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -20,6 +21,13 @@ class LocalClient(Client):
 
     def models(self) -> list[dict[str, Any]]:
         return list(TypeAdapter(Catalogue).dump_python(catalogue(self.engine.store))["models"])
+
+    def _ask(
+        self, task: Task, cloud: Any, request_id: str | None, options: dict[str, Any]
+    ) -> bytes:
+        if isinstance(cloud, Path):  # Refuse a file that is too large before reading it.
+            self.engine.limits.check(size=cloud.stat().st_size)
+        return super()._ask(task, cloud, request_id, options)
 
     def _post(
         self, task: Task, pieces: Pieces, request_id: str | None, options: dict[str, Any]

@@ -8,7 +8,9 @@ from typer import Option
 
 Device = StrEnum("Device", ["auto", "cpu", "cuda"])
 Mode = StrEnum("Mode", ["auto", "object", "scene"])
+Format = StrEnum("Format", ["ply", "pcd", "las", "laz", "npy", "json"])
 
+ColumnsOption = Annotated[int | None, Option(help="For headerless .bin: float32 values a point.")]
 DeviceOption = Annotated[Device | None, Option(help="Default: auto, CUDA where it works.")]
 ModelsOption = Annotated[Path | None, Option(help="A model folder, or a folder of them.")]
 ModelOption = Annotated[str | None, Option(help="A name from `pointserve models`.")]

@@ -37,7 +37,9 @@ class Limits:
     faces: int = 10_000_000
     header_bytes: int = 2**16
 
-    def check(self, points: int = 0, triangles: int = 0, expanded: int = 0) -> None:
+    def check(self, points: int = 0, triangles: int = 0, expanded: int = 0, size: int = 0) -> None:
+        if size > self.bytes:
+            raise TooLarge(f"the file has {size} bytes; the limit is {self.bytes}")
         if points > self.points:
             raise TooLarge(f"the file has {points} points; the limit is {self.points}")
         if triangles > self.faces:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 
-from pointserve.errors import Malformed, TooLarge, UnknownFormat, quoted
+from pointserve.errors import Malformed, UnknownFormat, quoted
 from pointserve.formats import delimited, glb, las, las_writer, npy, obj, off, pcd, ply, raw, stl
 from pointserve.formats.cloud import Annotation, Cloud, EveryName, Limits
 
@@ -82,8 +82,7 @@ def read_cloud(
     `filename` and `columns` count only where the content does not show the format.
     """
     whole = memoryview(data).toreadonly()
-    if len(whole) > limits.bytes:
-        raise TooLarge(f"the file has {len(whole)} bytes; the limit is {limits.bytes}")
+    limits.check(size=len(whole))
     view = _without_mark(whole)
     if not view:
         raise Malformed("the file is empty: send a point cloud or a mesh")
@@ -115,8 +114,7 @@ def read_file(
 
 
 def read_bytes(path: Path, limits: Limits) -> bytes:
-    if (size := path.stat().st_size) > limits.bytes:
-        raise TooLarge(f"the file has {size} bytes; the limit is {limits.bytes}")
+    limits.check(size=path.stat().st_size)
     return path.read_bytes()
 
 

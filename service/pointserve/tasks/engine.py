@@ -10,6 +10,7 @@ from pointserve.tasks import choice
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.encoding import encode, to_json
 from pointserve.tasks.options import ClassifyOptions, Options, OutputFormat, SegmentOptions
+from pointserve.tasks.results import Segmentation
 
 
 class Engine:
@@ -27,11 +28,14 @@ class Engine:
         clock.lap("parse")
         if isinstance(options, SegmentOptions):
             output = options.format
-            body = encode(choice.segment(self.store, cloud, options, clock), cloud, output)
+            body = encode(self.segment(cloud, options, clock), cloud, output)
         else:
             body, output = to_json(choice.classify(self.store, cloud, options, clock)), "json"
         clock.lap("encode")
         return body, output
+
+    def segment(self, cloud: Cloud, options: SegmentOptions, clock: Clock) -> Segmentation:
+        return choice.segment(self.store, cloud, options, clock)
 
     def read(self, data: bytes | bytearray, options: Options, whole: bool) -> Cloud:
         """With the fields that the answer needs or, to be written out again, the `whole` file."""
