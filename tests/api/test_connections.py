@@ -115,6 +115,16 @@ def test_a_file_name_may_be_in_any_encoding(http, encoding):
     assert answer.json()["label"] == "chair"
 
 
+def test_a_forms_file_name_tells_the_format_unless_an_option_does(http):
+    def send(name, **options):
+        return http.post("/classify", params=options, files={"file": (name, sweep)})
+
+    sweep = CHAIR.astype(np.float32).tobytes()
+    assert send("blob").status_code == 415
+    assert send("a.bin").status_code == send("a.obj", filename="a.bin").status_code == 422
+    assert "needs the option columns" in send("a.obj", filename="a.bin").json()["detail"]
+
+
 def test_pipelined_requests_are_answered_up_to_a_limit(server):
     with connect(server, (HEALTH + b"\r\n") * 1000) as connection:
         replies = read_to_the_end(connection)

@@ -56,7 +56,7 @@ def test_bad_uploads_are_refused_with_their_cause(http, route, data, status, cau
         ("/segment?category=sofa", 422, "no category 'sofa': use one of airplane"),
         ("/segment?mode=scene&category=chair", 422, "not a scene"),
         ("/segment?mode=object&model=shapes", 422, "cannot segment"),
-        ("/segment?format=xml", 422, "'json', 'npy', 'ply' or 'pcd'"),
+        ("/segment?format=xml", 422, "'json', 'npy', 'ply', 'pcd'"),
         ("/nowhere", 404, "Not Found"),
     ],
 )
@@ -94,7 +94,8 @@ def test_files_keep_the_coordinates_and_the_organized_shape(http, output, points
     cloud = read_cloud(written, fields=["label"])
     assert (cloud.format, cloud.height, cloud.points.dtype) == (output, 64, points.dtype)
     assert_array_equal(cloud.points, points)
-    assert_array_equal(cloud.fields["label"], http.post("/segment", content=data).json()["labels"])
+    labels = http.post("/segment", content=data).json()["labels"]
+    assert_array_equal(cloud.fields["label"].astype(np.int32), labels)
 
 
 def test_a_mesh_keeps_its_faces_in_ply(http):
