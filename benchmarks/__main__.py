@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support import run_server
 
-from benchmarks import paths, versus
+from benchmarks import paths, readers, versus
 
 SECTIONS = ("versus", "stages", "requests", "frames", "readers", "sampling", "footprint")
 
@@ -21,7 +21,7 @@ with run_server() as server:
         "stages": lambda: paths.stages(server),
         "requests": lambda: paths.requests(server),
         "frames": lambda: paths.frames(server, arguments.frames),
-        "readers": paths.readers,
+        "readers": lambda: (paths.readers(), readers.against_libraries()),
         "sampling": paths.sampling,
         "footprint": paths.footprint,
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """A path beside `path` to write to, which takes its place only if the block succeeds."""
+    """A path beside `path` for a file or folder, which takes its place if the block succeeds."""
     if path.exists() and not (path.is_file() or path.is_dir()):  # A pipe or a device must stay one.
         yield path
         return

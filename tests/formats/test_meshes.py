@@ -56,7 +56,7 @@ def test_modelnets_glued_off_header():
 
 
 def test_stl_with_several_solids():
-    assert len(read_cloud(MESHES["text.stl"] * 2).triangles) == 24
+    assert len(read_cloud(MESHES["text.stl"] * 900).triangles) == 12 * 900
 
 
 def test_vertex_colours():
@@ -113,8 +113,8 @@ def test_a_glb_opens_no_other_file(tmp_path):
         (glb(VERTICES, TRIANGLES, extensionsUsed=["KHR_draco_mesh_compression"]), "draco"),
         (glb(VERTICES, TRIANGLES, nodes=[{"children": [1, 1]}, {"mesh": 0}]), "two parents"),
         (glb(VERTICES, [[0, 1, 8]]), "refers to point 8"),
-        (obj(VERTICES, [[0, 1, 8]]), "more than the file's 8 points"),
-        (obj(VERTICES, [[-1, 0, 1]]), "counts from 1"),
+        (obj(VERTICES, [[0, 1, 8]]), "line 9, 'f 1 2 9', refers to a point"),
+        (obj(VERTICES, [[-1, 0, 1]]), "counting from 1"),
         (obj(VERTICES, []) + b"v 1 2", "fewer than three numbers"),
         (MESHES["text.stl"][:-30], "cut short"),
         (MESHES["mesh.off"][:-16], "declares 12 faces, holds 10"),

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import table
 
-from pointserve.errors import PointserveError
-from pointserve.formats import ALL_FIELDS, read_cloud
+from pointserve.errors import PointserveError, TooLarge
+from pointserve.formats import ALL_FIELDS, Limits, read_cloud
 
 POINTS = np.random.default_rng(0).normal(size=(30, 3)).round(3)
 CSV = table(POINTS, ",", "x,y,z\n").decode()
@@ -28,7 +28,7 @@ def quoted(line, separator):
         CSV.replace(",", "\t").replace(".", ","),
         "sep=;\n" + CSV.replace(",", ";").replace(".", ","),
         CSV.replace("-", "\u2212"),
-        "Site 12,,\nPoints,30,\n,,\n" + CSV.replace("\n", "\nm,m,m\n", 1) + ",,\n\n",
+        "Site 12,,\nPoints,30,\n,,\n" + CSV.replace("\n", "\nm,m,-\n", 1) + ",,\n\n",
         CSV.replace("\n", ",\n"),
         CSV.replace("x,y,z", "Easting (m),Northing (m),Elevation (m)"),
         CSV.replace("x,y,z", "Länge,Breite,Höhe"),
@@ -57,6 +57,7 @@ def test_a_header_in_another_encoding_does_no_harm():
 
 def test_an_empty_cell_makes_an_invalid_point_in_its_place():
     cloud = read_cloud((CSV + "1,,3\n#N/A,#N/A,#N/A\n4,5,6\n").encode())
+    assert len(read_cloud(CSV.replace("\n", "\n#DIV/0!,n/a,\n", 1).encode()).points) == 31
     assert_array_equal(cloud.points[30:], [[1, np.nan, 3], [np.nan] * 3, [4, 5, 6]])
 
 
@@ -66,6 +67,14 @@ def test_fields_keep_their_names_and_get_fitting_types():
     assert (cloud.fields["class"].dtype, cloud.fields["time"][0]) == (np.uint8, 1700000000.25)
     pts = read_cloud(b"1\n1.5 2 3 90 10 20 30\n", fields=ALL_FIELDS)
     assert list(pts.fields) == ["intensity", "red", "green", "blue"]
+
+
+@pytest.mark.parametrize("header", ["", "FIELDS x y z h\nCOUNT 1 1 1 97\nPOINTS 50\nDATA ascii\n"])
+def test_fields_that_outgrow_their_text_count_toward_the_limit(header):
+    data, limits = table(np.ones((50, 100), int), header=header), Limits(bytes=20_000)
+    assert len(read_cloud(data, limits).points) == 50
+    with pytest.raises(TooLarge, match="38800 bytes"):
+        read_cloud(data, limits, ALL_FIELDS)
 
 
 def test_a_long_file_is_read_whole_and_its_lines_are_counted():
@@ -81,6 +90,8 @@ def test_a_long_file_is_read_whole_and_its_lines_are_counted():
         (CSV + "1,2,3,4\n", "line 32 has 4 values where the others have 3"),
         (CSV + "Total,5,6\n", "line 32 has 'Total' where a number belongs"),
         ("1.5 2.x 3\n" + BARE, "line 1 has '2.x'"),
+        ("x;y;z;note\nabout 1;2;3;a\n1;2;3;b\n", "line 2 has 'about 1'"),
+        ("x,y,z,i,t\n1,two,3,4,5\n", "column 'y' holds no numbers"),
         ("1.5 2\n" + BARE, "line 1 has 2 values"),
         (CSV.replace(",", ";") + "1,234;2;3\n", "line 32 has '1,234'.* thousands"),
         (CSV.replace(".", ","), "names 3 columns, but line 2 has 6"),
@@ -91,7 +102,7 @@ def test_a_long_file_is_read_whole_and_its_lines_are_counted():
         ("31\n" + BARE, "declares 31 points, holds 30"),
         ("x,y\n1,2\n", "no rows of three"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_what_is_broken_or_ambiguous_is_named(text, cause):
     with pytest.raises(PointserveError, match=cause):

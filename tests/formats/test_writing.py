@@ -122,9 +122,9 @@ def test_every_field_is_kept(output):
     written = labelled(npy(rows), output)
     fields = read_cloud(written, fields=ALL_FIELDS).fields
     if output == "ply":
-        fields["hist"] = np.column_stack([fields["hist_0"], fields["hist_1"]])
+        fields["hist[]"] = np.column_stack([fields["hist_0"], fields["hist_1"]])
         fields["t"] = (fields["t_high"].astype(np.uint64) << 32) + fields["t_low"]
-    renamed = {"rgb": "input_rgb", "label": "input_input_label", "a b": "a_b"}
+    renamed = {"rgb": "input_rgb", "label": "input_input_label", "a b": "a_b", "hist": "hist[]"}
     for name in rows.dtype.names[3:]:
         assert_array_equal(fields[renamed.get(name, name.lower())], rows[name])
     assert b"Ring" in written
@@ -135,7 +135,7 @@ def test_fields_with_several_values(encoding):
     rows = np.arange(60, dtype=np.float32).reshape(12, 5)
     head = f"FIELDS x y z h\nCOUNT 1 1 1 2\nPOINTS 12\nDATA {encoding}\n".encode()
     data = head + (table(rows) if encoding == "ascii" else rows.tobytes())
-    kept = read_cloud(labelled(data, "pcd"), fields=["h"]).fields["h"]
+    kept = read_cloud(labelled(data, "pcd"), fields=["h"]).fields["h[]"]
     assert_array_equal(kept, rows[:, 3:], strict=True)
 
 

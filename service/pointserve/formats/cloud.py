@@ -57,7 +57,7 @@ class Cloud:
     height: int = 1
     triangles: Indices | None = None
     fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """By lower-case name. One with several values a point is (n, k)."""
+    """By lower-case name. One with several values a point is (n, k), under its name and `[]`."""
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The file's own spelling of those names."""
     viewpoint: Viewpoint = AT_ORIGIN
@@ -68,6 +68,15 @@ class Cloud:
     @property
     def width(self) -> int:
         return len(self.points) // self.height
+
+    def with_vectors_apart(self) -> "Cloud":
+        """So that whoever looks up a field by its name gets one value a point."""
+        keys = {key: f"{key}[]" for key, values in self.fields.items() if values.ndim > 1}
+        if not keys:
+            return self
+        fields = {keys.get(key, key): values for key, values in self.fields.items()}
+        spellings = {keys.get(key, key): name for key, name in self.spellings.items()}
+        return replace(self, fields=fields, spellings=spellings)
 
     def select(self, kept: Mask) -> "Cloud":
         """Some of the points, with their fields and the triangles among them."""

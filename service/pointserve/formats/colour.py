@@ -28,7 +28,7 @@ def colours(cloud: Cloud) -> Floats | None:
 
 
 def _stored(cloud: Cloud) -> np.typing.NDArray[np.number] | None:
-    fields = {name: values for name, values in cloud.fields.items() if values.ndim == 1}
+    fields = cloud.fields
     for names in _CHANNELS:
         if all(name in fields for name in names):
             stacked = np.column_stack([fields[name] for name in names])

@@ -1,5 +1,6 @@
 """Text tables: XYZ, PTS, CSV and TXT, as programs, people and spreadsheets save them."""
 
+import io
 import re
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pointserve.formats import text
 from pointserve.formats.cloud import XYZ, Cloud, Limits, pop_points, spellings_of
 from pointserve.formats.columns import MOST_COLUMNS, name_columns
 from pointserve.formats.dialect import (
+    MISSING,
     Dialect,
     cells_of,
     count_on,
@@ -25,7 +27,6 @@ from pointserve.formats.table import miscounted
 
 _SLICE_BYTES = 2**19
 """NumPy holds the GIL while it parses, so other requests wait for as long as one slice takes."""
-_MISSING = re.compile(r"(?i)|#?n/?a|null|none|-|-?nan\(\w*\)")
 _PTS_FIELDS = {
     4: ["intensity"],
     6: ["red", "green", "blue"],
@@ -40,13 +41,18 @@ def recognises(data: memoryview) -> bool:
 def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
     dialect = _dialect(data)
     if dialect is None:
+        head = bytes(data[: limits.header_bytes])
+        if b"\0" in head:
+            raise Malformed("the file has NUL bytes, so it is not plain text: save it as UTF-8")
+        example = quoted(b"".join(head.strip().splitlines()[:3][-1:]), 60)
         raise Malformed(
-            "the text has no rows of three or more numbers: give x, y and z on each line"
+            f"the text has no rows of three or more plain numbers, but lines like {example}"
         )
     if len(dialect.numeric) > MOST_COLUMNS:
         raise TooLarge(f"the table has {len(dialect.numeric)} columns; the limit is {MOST_COLUMNS}")
-    if len(data) > limits.points:
-        limits.check(points=text.count_lines(data, dialect.start))
+    if fields or len(data) > 6 * limits.points:
+        lines = text.count_lines(data, dialect.start)
+        limits.check(lines, expanded=8 * lines * (len(dialect.numeric) - 3) if fields else 0)
 
     declared = [dialect.count or 0]
     slices = _parse(data, dialect, declared)
@@ -101,7 +107,8 @@ def _parse(data: memoryview, dialect: Dialect, declared: list[int]) -> Iterator[
             piece = piece[:end]
         rows = _parse_regular(piece, dialect)
         yield _parse_by_cell(piece, dialect, line, declared) if rows is None else rows
-        line, at = line + (piece.count(b"\n") or piece.count(b"\r")), at + len(piece)
+        line += text.line_number(np.frombuffer(piece, np.uint8), len(piece)) - 1
+        at += len(piece)
 
 
 def _parse_regular(piece: bytes, dialect: Dialect) -> Doubles | None:
@@ -113,7 +120,7 @@ def _parse_regular(piece: bytes, dialect: Dialect) -> Doubles | None:
     }
     with suppress(ValueError):
         if piece and not piece.isspace() and not (unread and re.search(rb"[#%]|//", piece)):
-            lines = piece.decode(errors="replace").splitlines()
+            lines = io.BytesIO(piece if b"\n" in piece else piece.replace(b"\r", b"\n"))
             rows = np.loadtxt(
                 lines,
                 comments=None,
@@ -121,6 +128,7 @@ def _parse_regular(piece: bytes, dialect: Dialect) -> Doubles | None:
                 quotechar='"',
                 converters=unread,
                 ndmin=2,
+                encoding="latin-1",
             )
             return rows if rows.shape[1] == len(dialect.numeric) else None
     return None
@@ -149,7 +157,7 @@ def _parse_by_cell(piece: bytes, dialect: Dialect, first_line: int, declared: li
 
 
 def _number(cell: str, line: int, marks: set[str]) -> float:
-    if _MISSING.fullmatch(cell):
+    if MISSING.fullmatch(cell):
         return np.nan
     marks.update(mark for mark in ".," if mark in cell)
     if len(marks) > 1:

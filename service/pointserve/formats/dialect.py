@@ -11,7 +11,10 @@ from pointserve.formats.cloud import XYZ
 
 # The comma comes last, since among any of the others it is a decimal mark. None is white space.
 _SEPARATORS = (";", "\t", "|", None, ",")
-_JUDGED_LINES, _JUDGED_ROWS = 200, 20
+_JUDGED_LINES, _JUDGED_ROWS = 200, 12
+_PREAMBLE_ROWS = 6
+"""A header may come after fewer lines of numbers than this, such as a scanner's position."""
+MISSING = re.compile(r"(?i)|#?n/?a|null|none|-|-?nan\(\w*\)|#[a-z/0]+[!?]")
 _NUMBER = re.compile(
     r"(?i)[-+\u2212]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 )
@@ -26,7 +29,8 @@ _ALIASES = {
     **dict.fromkeys(["elevation", "elev", "height", "altitude"], "z"),
     **{f"points{mark}{index}": axis for index, axis in enumerate(XYZ) for mark in ":_"},
 }
-_COMMENT_MARKS = ("#", "//", "%")
+_ERROR_CELL = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+_COMMENT_MARKS = ("#", "//", "%", "```")
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def count_on(line: str) -> int | None:
 def is_skipped(line: str) -> bool:
     """Empty, a spreadsheet's empty row, or a comment."""
     text = line.strip().strip(',;|"\t \x1a')
-    return not text or (text.startswith(_COMMENT_MARKS) and not text.startswith("#N/A"))
+    return not text or (text.startswith(_COMMENT_MARKS) and not _ERROR_CELL.match(text))
 
 
 def find_dialect(head: bytes, whole: bool) -> Dialect | None:
@@ -70,7 +74,7 @@ def find_dialect(head: bytes, whole: bool) -> Dialect | None:
     raw = [line[0] for line in islice(_LINE.finditer(head), _JUDGED_LINES + 1)]
     raw = raw if whole and len(raw) <= _JUDGED_LINES else raw[:-1]
     lines = [line.decode(errors="replace").rstrip("\r\n") for line in raw]
-    sample = [line for line in lines if not is_skipped(line)][-_JUDGED_ROWS:]
+    sample = list(islice((line for line in lines[::-1] if not is_skipped(line)), _JUDGED_ROWS))
     found = {separator: _numeric_rows(sample, separator) for separator in _SEPARATORS}
     separator = max(found, key=lambda separator: len(found[separator]))
     if not (rows := found[separator]) or (
@@ -97,6 +101,8 @@ def name_header(header: list[str], numeric: tuple[bool, ...]) -> list[str]:
             "name the coordinates x, y and z, and give them in one unit of length"
         )
     for axis, index in zip(XYZ, places, strict=True):
+        if not numeric[index]:
+            raise Unusable(f"the column {quoted(header[index])} holds no numbers")
         names[index] = axis
     return names
 
@@ -111,23 +117,17 @@ def _numeric_rows(lines: list[str], separator: str | None) -> list[list[str]]:
 
 def _first_row(lines: list[str], separator: str | None, width: int) -> tuple[int, list[str] | None]:
     """Its index, and the header before it, if any. Titles, notes and units are passed over."""
-    rows = [
-        index
-        for index, line in enumerate(lines)
-        if not is_skipped(line) and _looks_like_row(cells_of(line, separator), width)
-    ]
+    read = ((i, cells_of(line, separator)) for i, line in enumerate(lines) if not is_skipped(line))
+    rows = list(islice((i for i, cells in read if _looks_like_row(cells, width)), _PREAMBLE_ROWS))
     if len(rows) > 1 and _PANDAS_HEADER.fullmatch(lines[0]) and "." in lines[rows[1]]:
         return rows[1], None
-    # A preamble may have numbers of its own, but no run of them as long as that of the rows.
-    for index in range(rows[min(len(rows) - 1, _JUDGED_ROWS)]):
+    for index in range(rows[-1]):
         if _axis_places(names := _header_cells(lines[index], separator)):
             first = next(row for row in rows if row > index)
-            if len(names) > width or (
-                len(names) < width and _is_short(names, lines[first], separator)
-            ):
+            if len(names) > width or any(cells_of(lines[first], separator)[len(names) : width]):
                 raise Malformed(
                     f"the header names {len(names)} columns, but line {first + 1} has {width}: "
-                    "name each, and use no comma both within numbers and between them"
+                    "name each, and put no separator within a number"
                 )
             return first, names + [""] * (width - len(names))
     above = (cells_of(line, separator) for line in lines[: rows[0]] if not is_skipped(line))
@@ -137,15 +137,11 @@ def _first_row(lines: list[str], separator: str | None, width: int) -> tuple[int
 
 def _looks_like_row(cells: list[str], width: int) -> bool:
     """Broken rows too, so that a first one is refused and not taken for a title."""
-    numbers = sum(map(is_number, cells))
-    if len(cells) == width and numbers >= 3:
-        return True
-    return numbers >= 2 and sum(map(bool, cells)) - numbers <= (len(cells) == width)
-
-
-def _is_short(names: list[str], row: str, separator: str | None) -> bool:
-    """Whether `row` has values beyond the header's end, as opposed to a trailing separator."""
-    return any(cells_of(row, separator)[len(names) :])
+    values = [cell for cell in cells if is_number(cell) or (cell[1:] and MISSING.fullmatch(cell))]
+    words = sum(map(bool, cells)) - len(values)
+    if len(cells) == width:
+        return len(values) >= 2 or (len(values) == 1 and not words)
+    return len(values) >= 2 and not words
 
 
 def _header_cells(line: str, separator: str | None) -> list[str]:

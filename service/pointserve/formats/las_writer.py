@@ -113,9 +113,9 @@ def _holds(header: Any, name: str, values: NDArray[Any]) -> bool:
     dimension = header.point_format.dimension_by_name(name)
     with np.errstate(invalid="ignore"):
         if name == "gps_time":
-            return values.ndim == 1 and (values.dtype.kind == "f" or values.itemsize < 8)
+            return values.dtype.kind == "f" or values.itemsize < 8
         fitting = (values >= dimension.min) & (values <= dimension.max) & (values % 1 == 0)
-    return values.ndim == 1 and bool(fitting.all())
+    return bool(fitting.all())
 
 
 def _grid(points: Points) -> tuple[Doubles, Doubles]:

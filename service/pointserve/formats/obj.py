@@ -1,81 +1,146 @@
-"""Wavefront OBJ, through trimesh, which is shown only the vertices and the faces' corners.
+"""Wavefront OBJ: its vertices, in order, and its faces. Nothing else in it is looked at.
 
-Given materials, textures or normals, it would open other files, and split and reorder the points.
+trimesh's reader splits and reorders the vertices, counts relative corners from the file's end, and
+takes twelve times the file's size in memory while it holds the GIL.
 """
 
-import io
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 import numpy as np
 
+from pointserve.arrays import Doubles, Indices
 from pointserve.errors import Malformed, quoted
-from pointserve.formats.cloud import Cloud, Columns, Limits
-from pointserve.formats.damage import blamed_on
-from pointserve.formats.faces import triangulate_array
+from pointserve.formats.binary import Bytes
+from pointserve.formats.cloud import XYZ, Cloud, Limits, pop_points
+from pointserve.formats.decimals import SPACE, parse_number
+from pointserve.formats.faces import triangulate
 from pointserve.formats.precision import as_fitting
+from pointserve.formats.text import line_end, line_number, next_row
+from pointserve.jit import kernel
 
-SIGNATURE = re.compile(rb"(?:[^\0\r\n]*+[\r\n]++)*?[ \t]*+v[ \t]++[-+.\d]")
+_VERTEX_LINE = re.compile(rb"(?m)(?:^|\r)[ \t]*+v[ \t]++[-+.\d]")
+_LF, _CR, _HASH, _BACKSLASH, _SLASH, _V, _N, _F = b"\n\r#\\/vnf"
+_COLOUR, _NORMAL = ("red", "green", "blue"), ("nx", "ny", "nz")
+_SOUND, _SHORT, _NOT_A_NUMBER, _NO_SUCH_POINT = range(4)
+_FAULTS = {
+    _SHORT: "has fewer than three numbers, so the file is cut short or damaged",
+    _NOT_A_NUMBER: "has something else where a number belongs",
+    _NO_SUCH_POINT: "refers to a point that the file does not have, counting from 1",
+}
 
-_RESPELT = {"\r\n": "\n", "\r": "\n", "\\\n": " ", "\t": " ", ",": ".", "\x1a": ""}
-_DROPPED = [r"#.*", r"usemtl.*", r"\n(?! *+(?:v|vn|f) ).*", r"/\S*"]
-_UNUSUAL_CORNER = re.compile(r"\nf(?: ++[1-9]\d*+)*+ ++[-0]")
+
+def recognises(data: memoryview) -> bool:
+    head = bytes(data[: Limits.header_bytes])
+    return b"v" in head and b"\0" not in head.rstrip(b"\0") and bool(_VERTEX_LINE.search(head))
 
 
 def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
-    from trimesh.exchange.obj import load_obj
-
-    text = _geometry_only(data)
-    count = text.count("\nv ")
-    limits.check(points=count, triangles=_count_triangles(text, limits))
+    text = np.frombuffer(data, np.uint8)
+    count, normal_count, faces, corner_count = _count(text)
+    limits.check(points=count, triangles=max(faces, corner_count - 2 * faces))
     if not count:
         raise Malformed("the file has no line that starts with v, so no points")
-    with blamed_on("the OBJ file"):
-        if _UNUSUAL_CORNER.search(text):
-            text = "\n".join(_counted_from_start(text))
-        try:
-            loaded = load_obj(io.StringIO(text), skip_materials=True, maintain_order=True)
-        except IndexError as error:
-            raise Malformed(f"a face refers to more than the file's {count} points") from error
-        (mesh,) = loaded["geometry"].values() if "geometry" in loaded else [loaded]
-    if mesh["vertices"].shape != (count, 3):
-        raise Malformed("a v line has fewer than three numbers: the file is cut short or damaged")
-    columns: Columns = {}
-    for key, names in (("vertex_colors", "red green blue"), ("vertex_normals", "nx ny nz")):
-        if np.shape(mesh.get(key, ())) == (count, 3):
-            named = zip(names.split(), mesh[key].T, strict=True)
-            columns |= {name: as_fitting(values) for name, values in named if name in fields}
-    triangles = triangulate_array(mesh["faces"], count, limits) if "faces" in mesh else None
-    points = np.ascontiguousarray(mesh["vertices"])
-    return Cloud(points, "obj", 1, triangles, columns, notation="decimal")
+    names = [*XYZ, *(_COLOUR if _COLOUR[0] in fields else ())]
+    # A face pairs each corner with any normal, so only a bare cloud has one for each point.
+    has_normals = _NORMAL[0] in fields and normal_count == count and not faces
+    vertices, normals = np.empty((count, len(names))), np.empty((count * has_normals, 3))
+    lengths, corners = np.empty(faces, np.int32), np.empty(corner_count, np.int32)
+    fault, at, fewest = _parse(text, vertices, normals, lengths, corners)
+    if fault:
+        line = quoted(bytes(data[at : min(line_end(text, at), at + 99)]))
+        raise Malformed(f"line {line_number(text, at)}, {line}, {_FAULTS[fault]}")
+    columns = dict(zip(names if fewest >= len(names) else XYZ, vertices.T, strict=False))
+    columns |= zip(_NORMAL, normals.T, strict=True) if has_normals else ()
+    points = pop_points(columns)
+    typed = {name: as_fitting(values) for name, values in columns.items()}
+    triangles = triangulate(lengths, corners, count, limits)
+    return Cloud(points, "obj", 1, triangles, typed, notation="decimal")
 
 
-def _geometry_only(data: memoryview) -> str:
-    text = "\n" + str(data, "ascii", "ignore")
-    for old, new in _RESPELT.items():
-        text = text.replace(old, new)
-    for pattern in _DROPPED:
-        text = re.sub(pattern, "", text)
-    return re.sub(r"\n +", "\n", text)
+@kernel
+def _statement(text: Bytes, at: int) -> int:
+    """`_V`, `_F`, `_N` for a normal, or 0."""
+    end = _word_end(text, at)
+    if end - at == 2 and text[at] == _V and text[at + 1] == _N:
+        return _N
+    return int(text[at]) if end - at == 1 and (text[at] == _V or text[at] == _F) else 0
 
 
-def _count_triangles(text: str, limits: Limits) -> int:
-    """Exact where it matters: the spaces are quicker to count, and no fewer."""
-    faces = text.count("\nf ")
-    if faces > limits.faces or text.count(" ") <= limits.faces:
-        return faces
-    spaced = (re.sub(" +", " ", face[0]).rstrip() for face in re.finditer(r"\nf .*", text))
-    return sum(max(face.count(" ") - 2, 0) for face in spaced)
+@kernel
+def _word_end(text: Bytes, at: int) -> int:
+    while at < len(text) and text[at] > SPACE:
+        at += 1
+    return at
 
 
-def _counted_from_start(text: str) -> Iterator[str]:
-    """A negative corner counts back from its own line. trimesh counts from the file's end."""
-    seen = 0
-    for line in text.split("\n"):
-        seen += line.startswith("v ")
-        if line.startswith("f "):
-            corners = [seen + 1 + c if c < 0 else c for c in map(int, line.split()[1:])]
-            if min(corners, default=1) < 1:
-                raise Malformed(f"the face {quoted(line)} refers to no point: OBJ counts from 1")
-            line = "f " + " ".join(map(str, corners))
-        yield line
+@kernel
+def _next_word(text: Bytes, at: int) -> tuple[int, bool]:
+    """The place after the word at `at`, and whether the statement has another one there."""
+    at, continued = _word_end(text, at), False
+    while at < len(text) and (text[at] <= SPACE or text[at] == _BACKSLASH):
+        if (text[at] == _LF or text[at] == _CR) and not continued:
+            return at, False
+        at, continued = at + 1, continued or text[at] == _BACKSLASH
+    return at, at < len(text) and text[at] != _HASH
+
+
+@kernel
+def _count(text: Bytes) -> tuple[int, int, int, int]:
+    """The vertices, normals, faces and corners."""
+    vertices = normals = faces = corners = 0
+    at = next_row(text, 0)
+    while at < len(text):
+        statement = _statement(text, at)
+        vertices, normals = vertices + (statement == _V), normals + (statement == _N)
+        faces += statement == _F
+        more = statement != 0
+        while more:
+            at, more = _next_word(text, at)
+            corners += more and statement == _F
+        at = next_row(text, line_end(text, at))
+    return vertices, normals, faces, corners
+
+
+@kernel
+def _parse(
+    text: Bytes, vertices: Doubles, normals: Doubles, lengths: Indices, corners: Indices
+) -> tuple[int, int, int]:
+    """Fill the arrays. Returns any fault, where its line starts, and a vertex's fewest numbers."""
+    vertex = normal = face = corner = 0
+    at, fewest = next_row(text, 0), vertices.shape[1]
+    while at < len(text):
+        start, statement, words = at, _statement(text, at), 0
+        at, more = _next_word(text, at) if statement else (at, False)
+        while more:
+            value, after = parse_number(text[: _number_end(text, at)], at)
+            if after < 0:
+                return _NOT_A_NUMBER, start, 0
+            if statement == _F:
+                index = vertex + value if value < 0 else value - 1
+                if not 0 <= index < len(vertices) or index % 1:
+                    return _NO_SUCH_POINT, start, 0
+                corners[corner], corner = index, corner + 1
+            elif statement == _V and words < vertices.shape[1]:
+                vertices[vertex, words] = value
+            elif statement == _N and words < 3 and len(normals):
+                normals[normal, words] = value
+            (at, more), words = _next_word(text, after), words + 1
+        if statement and words < 3 and (statement != _F or next_row(text, at) == len(text)):
+            return _SHORT, start, 0
+        if statement == _F:
+            lengths[face], face = words, face + 1
+        elif statement == _V:
+            vertex, fewest = vertex + 1, min(fewest, words)
+        normal += statement == _N
+        at = next_row(text, line_end(text, at))
+    return _SOUND, at, fewest
+
+
+@kernel
+def _number_end(text: Bytes, at: int) -> int:
+    """A corner's texture and normal follow its point, after slashes."""
+    at += 1
+    while at < len(text) and text[at] > SPACE and text[at] != _SLASH:
+        at += 1
+    return at

@@ -33,7 +33,7 @@ def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
     vertices = Table("points", int(header[3]), limits.points, properties)
     faces = Table("faces", int(header[4]), limits.faces, [_CORNERS])
     rows, polygons = text.read_tables(
-        data, header.end(), [(vertices, vertices.with_xyz(fields)), (faces, ["corners"])]
+        data, header.end(), [(vertices, vertices.with_xyz(fields)), (faces, ["corners"])], limits
     )
     triangles = triangulate(polygons.lengths, polygons.items, vertices.count, limits)
     return Cloud(pop_points(rows.columns), "off", 1, triangles, rows.columns, notation="decimal")

@@ -61,7 +61,7 @@ def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
         return assemble(rows.columns, "binary"), rows.end
 
     if encoding == "ascii":
-        (rows,) = text.read_tables(data, at, [(table, wanted)])
+        (rows,) = text.read_tables(data, at, [(table, wanted)], limits)
         return assemble(rows.columns, table.text_notation())
     return read_realigned(read_binary, data, at)
 

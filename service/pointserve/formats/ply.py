@@ -65,7 +65,7 @@ def read(data: memoryview, limits: Limits, fields: Container[str]) -> Cloud:
         return assemble(rows, "binary"), rows[-1].end
 
     if encoding == "ascii":
-        return assemble(text.read_tables(data, at, wanted), vertices.text_notation())
+        return assemble(text.read_tables(data, at, wanted, limits), vertices.text_notation())
     return read_realigned(read_binary, data, at)
 
 

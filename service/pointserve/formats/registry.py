@@ -33,7 +33,7 @@ def _starts_with(signature: re.Pattern[bytes]) -> Callable[[memoryview], bool]:
 
 
 _STL = Format("STL", (".stl",), stl.recognises, stl.read)
-_OBJ = Format("OBJ", (".obj",), _starts_with(obj.SIGNATURE), obj.read)
+_OBJ = Format("OBJ", (".obj",), obj.recognises, obj.read)
 _TABLE_SUFFIXES = (".xyz", ".pts", ".csv", ".txt", ".tsv", ".asc", ".xyzn", ".xyzrgb")
 _TABLE = Format("a text table", _TABLE_SUFFIXES, delimited.recognises, delimited.read)
 _FORMATS = (
@@ -89,7 +89,7 @@ def read_cloud(
     wanted = fields if isinstance(fields, EveryName) else set(fields)
     suffix = PurePath(filename or "").suffix.lower()
     if known := _by_content(view):
-        return known.read(view, limits, wanted)
+        return known.read(view, limits, wanted).with_vectors_apart()
     if suffix == _RAW_SUFFIX or (columns and suffix not in SUFFIXES):
         return raw.read(whole, limits, wanted, columns)
     if unread := _unread_kind(view):

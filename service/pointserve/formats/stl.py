@@ -2,18 +2,21 @@
 
 import io
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 import numpy as np
 
-from pointserve.errors import Malformed, TooLarge
-from pointserve.formats.cloud import Cloud, Limits, Notation
+from pointserve.arrays import Points
+from pointserve.errors import Malformed
+from pointserve.formats.cloud import Cloud, Limits
 from pointserve.formats.damage import blamed_on
 from pointserve.formats.table import miscounted
 
 _TEXT = re.compile(rb"(?i)\s*+solid[^\r\n\0]*+\s++(?:facet|endsolid)")
 _HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
-_MOST_SOLIDS = 10_000
+_FACET_END = re.compile(rb"(?i)endfacet")
+_SLICE_BYTES = 2**19
+"""trimesh holds the GIL, and takes ten times the text's size in memory."""
 
 
 def recognises(data: memoryview) -> bool:
@@ -22,26 +25,12 @@ def recognises(data: memoryview) -> bool:
 
 
 def read(data: memoryview, limits: Limits, _: Container[str]) -> Cloud:
-    from trimesh.exchange import stl
-
-    notation: Notation = "binary"
+    is_text = _TEXT.match(data) and not _fits_binary(data)
     with blamed_on("the STL file"):
-        if _TEXT.match(data) and not _fits_binary(data):
-            text, count = _checked_text(data, limits)
-            loaded, notation = stl.load_stl_ascii(io.StringIO(text)), "decimal float32"
-        else:
-            count = _declared(data)
-            if not _fits_binary(data):
-                held = max(len(data) - _HEADER_BYTES, 0) / _TRIANGLE_BYTES
-                raise miscounted(count, "triangles", f"{held:.10g}")
-            limits.check(points=3 * count, triangles=count)
-            loaded = stl.load_stl_binary(io.BytesIO(data))
-    solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
-    points = np.concatenate([np.empty((0, 3), np.float32), *(s["vertices"] for s in solids)])
-    if len(points) != 3 * count:
-        raise miscounted(3 * count, "corners", len(points))
-    triangles = np.arange(len(points), dtype=np.int32).reshape(-1, 3)
-    return Cloud(points, "stl", triangles=triangles if count else None, notation=notation)
+        pieces = _read_text(data, limits) if is_text else _read_binary(data, limits)
+        points = np.concatenate([np.empty((0, 3), np.float32), *pieces])
+    triangles = np.arange(len(points), dtype=np.int32).reshape(-1, 3) if len(points) else None
+    return Cloud(points, "stl", 1, triangles, notation="decimal float32" if is_text else "binary")
 
 
 def _declared(data: memoryview) -> int:
@@ -52,14 +41,44 @@ def _fits_binary(data: memoryview) -> bool:
     return len(data) == _HEADER_BYTES + _TRIANGLE_BYTES * _declared(data)
 
 
-def _checked_text(data: memoryview, limits: Limits) -> tuple[str, int]:
-    """The text as trimesh needs it, and its number of triangles."""
-    text = str(data, "ascii", "ignore").lower().replace("\r", "\n").replace(",", ".")
-    text, solids = re.subn(r"solid.*", "solid", text, count=2 * _MOST_SOLIDS + 1)
-    if solids > 2 * _MOST_SOLIDS:
-        raise TooLarge(f"the file has more than the limit of {_MOST_SOLIDS} solids")
-    if not text.rstrip("\n \t\0\x1a").endswith("endsolid"):
+def _read_binary(data: memoryview, limits: Limits) -> Iterator[Points]:
+    from trimesh.exchange.stl import load_stl_binary
+
+    count = _declared(data)
+    if not _fits_binary(data):
+        held = max(len(data) - _HEADER_BYTES, 0) / _TRIANGLE_BYTES
+        raise miscounted(count, "triangles", f"{held:.10g}")
+    limits.check(points=3 * count, triangles=count)
+    if count:
+        yield load_stl_binary(io.BytesIO(data))["vertices"]
+
+
+def _read_text(data: memoryview, limits: Limits) -> Iterator[Points]:
+    from trimesh.exchange.stl import load_stl_ascii
+
+    last_line = bytes(data[-1024:]).rstrip(b"\r\n \t\0\x1a").splitlines()[-1:]
+    if b"endsolid" not in b"".join(last_line).lower():
         raise Malformed("the file does not end with endsolid: it is cut short, so send it again")
-    count = text.count("endfacet")
-    limits.check(points=text.count("vertex"), triangles=count)
-    return text, count
+    slices = list(_slices(data))
+    counts = [bytes(piece).lower().count(b"endfacet") for piece in slices]
+    limits.check(points=3 * sum(counts), triangles=sum(counts))
+    for piece, count in zip(slices, counts, strict=True):
+        text = str(piece, "ascii", "ignore").lower().replace("\r", "\n").replace(",", ".")
+        # Solids' names could hold a keyword, and trimesh need not parse the normals.
+        facets = re.sub(r"solid.*", "", text).replace("normal", "unread")
+        corners = load_stl_ascii(io.StringIO(f"solid\n{facets}\nendsolid")).get("vertices", ())
+        if len(corners) != 3 * count:
+            raise Malformed("a facet does not have three vertices: save or send the file again")
+        yield np.reshape(corners, (-1, 3))
+
+
+def _slices(data: memoryview) -> Iterator[memoryview]:
+    """Of whole facets."""
+    start = 0
+    while start < len(data):
+        found = _FACET_END.search(data, start + _SLICE_BYTES, start + 2 * _SLICE_BYTES)
+        if not found and start + 2 * _SLICE_BYTES < len(data):
+            raise Malformed("a facet has no endfacet: save or send the file again")
+        end = found.end() if found else len(data)
+        yield data[start:end]
+        start = end

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from pointserve.arrays import Doubles, Indices
 from pointserve.errors import Malformed, quoted
 from pointserve.formats.binary import Bytes
-from pointserve.formats.cloud import XYZ
+from pointserve.formats.cloud import XYZ, Limits
 from pointserve.formats.decimals import SPACE, parse_number
 from pointserve.formats.precision import as_declared
 from pointserve.formats.table import Rows, Table, Wanted
 from pointserve.jit import kernel
 
 _LF, _CR, _HASH = b"\n\r#"
-_COMMENT = tuple(b"comment")
+_COMMENT = np.frombuffer(b"comment", np.uint8)
 _LIST, _SKIP = -1, -1
 _DONE, _SHORT_ROW, _NOT_A_NUMBER = range(3)
 _LAST_WORD = re.compile(rb"\s*|[-+.0-9eEnNaAiI]+")
@@ -32,8 +32,13 @@ class _ShortRow(Malformed):
     """A line ended before its row did."""
 
 
-def read_tables(data: memoryview, start: int, wanted: Wanted) -> list[Rows]:
+def read_tables(data: memoryview, start: int, wanted: Wanted, limits: Limits) -> list[Rows]:
     """A row a line or, failing that, rows that wrap or share lines and use up every value."""
+    for table, names in wanted:
+        kept = sum(
+            table.properties[i].repeat for n, i in table.scalars(names).items() if n not in XYZ
+        )
+        limits.check(expanded=8 * min(table.count * kept, len(data) // 2))
     start += 3 * (bytes(data[start : start + 3]) == codecs.BOM_UTF8)
     try:
         return _read_tables(data, start, wanted, by_line=True)
@@ -50,6 +55,10 @@ def read_tables(data: memoryview, start: int, wanted: Wanted) -> list[Rows]:
 def count_lines(data: memoryview, start: int) -> int:
     """Those that are neither empty nor comments."""
     return _count_lines(np.frombuffer(data, np.uint8), start)
+
+
+def line_number(text: Bytes, at: int) -> int:
+    return 1 + max(int(np.count_nonzero(text[:at] == end)) for end in (_LF, _CR))
 
 
 def _read_tables(data: memoryview, start: int, wanted: Wanted, by_line: bool) -> list[Rows]:
@@ -92,7 +101,7 @@ def _read_rows(
 
 
 def _bad_line(text: Bytes, at: int, status: int, table: Table, row: int) -> Malformed:
-    line = 1 + max(np.count_nonzero(text[:at] == end) for end in (_LF, _CR))
+    line = line_number(text, at)
     place = f"line {line} (row {row + 1} of the {table.count} declared {table.noun})"
     if status == _SHORT_ROW:
         return _ShortRow(f"{place} has fewer values than the header declares")
@@ -102,28 +111,28 @@ def _bad_line(text: Bytes, at: int, status: int, table: Table, row: int) -> Malf
 
 
 @kernel
-def _next_row(text: Bytes, at: int) -> int:
+def next_row(text: Bytes, at: int) -> int:
     """Skip blanks, empty lines and comments."""
+    in_comment = False
     while at < len(text):
-        if text[at] <= SPACE:
-            at += 1
-        elif text[at] == _HASH or (text[at] == _COMMENT[0] and _starts_comment(text, at)):
-            at = _line_end(text, at)
-        else:
-            break
+        byte = text[at]
+        if byte == _LF or byte == _CR:
+            in_comment = False
+        elif byte > SPACE and not in_comment:
+            same = 0
+            while (
+                same < len(_COMMENT) and at + same < len(text) and text[at + same] == _COMMENT[same]
+            ):
+                same += 1
+            in_comment = byte == _HASH or same == len(_COMMENT)
+            if not in_comment:
+                break
+        at += 1
     return at
 
 
 @kernel
-def _starts_comment(text: Bytes, at: int) -> bool:
-    same = 0
-    while same < len(_COMMENT) and at + same < len(text) and text[at + same] == _COMMENT[same]:
-        same += 1
-    return same == len(_COMMENT)
-
-
-@kernel
-def _line_end(text: Bytes, at: int) -> int:
+def line_end(text: Bytes, at: int) -> int:
     while at < len(text) and text[at] != _LF and text[at] != _CR:
         at += 1
     return at
@@ -131,9 +140,9 @@ def _line_end(text: Bytes, at: int) -> int:
 
 @kernel
 def _count_lines(text: Bytes, at: int) -> int:
-    at, lines = _next_row(text, at), 0
+    at, lines = next_row(text, at), 0
     while at < len(text):
-        at, lines = _next_row(text, _line_end(text, at)), lines + 1
+        at, lines = next_row(text, line_end(text, at)), lines + 1
     return lines
 
 
@@ -153,14 +162,17 @@ def _parse(
     items = np.empty((end - at + 1) // 2 if chosen >= 0 else 0, np.int32)
     kept = 0
     for row in range(len(lengths)):
-        at = _next_row(text, at)
+        while at < end and text[at] <= SPACE:
+            at += 1
+        if at < end and (text[at] == _HASH or text[at] == _COMMENT[0]):  # A call a row is slow.
+            at = next_row(text, at)
         for p in range(len(repeats)):
             index, count = (-1, 0) if repeats[p] == _LIST else (0, repeats[p])
             while index < count:
-                while at < end and text[at] <= SPACE and text[at] != _LF and text[at] != _CR:
+                while at < end and text[at] <= SPACE:
+                    if by_line and (text[at] == _LF or text[at] == _CR):
+                        break
                     at += 1
-                if not by_line:
-                    at = _next_row(text, at)
                 if at == end or text[at] <= SPACE:
                     return _SHORT_ROW, at, lengths[:row], items[:kept]
                 if index >= 0 and p != chosen and targets[p] == _SKIP:
@@ -181,5 +193,5 @@ def _parse(
                         values[targets[p] + index, row] = value
                 index += 1
         if by_line:
-            at = _line_end(text, at)
+            at = line_end(text, at)
     return _DONE, at, lengths, items[:kept]
