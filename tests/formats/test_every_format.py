@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import clouds_of, meshes_of, npy, table, triangles_of
-from support import box_mesh, ply
+from support import CHAIR, box_mesh, ply
 
 from pointserve.errors import Malformed, PointserveError, TooLarge, UnknownFormat, Unusable
 from pointserve.formats import ALL_FIELDS, OUTPUTS, Annotation, Limits, is_cloud_file, read_cloud
+from pointserve_models.data.folders import read_dataset
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.normal(size=(12, 3)).round(3)
@@ -153,6 +154,15 @@ def test_notes_in_a_folder_are_not_clouds(tmp_path):
     for name, data in (notes | clouds).items():
         (tmp_path / name).write_bytes(data)
     assert {path.name for path in tmp_path.iterdir() if is_cloud_file(path)} == set(clouds)
+
+
+def test_training_takes_every_format(tmp_path):
+    for folder, files in {"boxes": MESHES, "chairs": clouds_of(CHAIR[:99])}.items():
+        (tmp_path / folder).mkdir()
+        for name, data in (files | {"README.txt": b"Scans"}).items():
+            (tmp_path / folder / name).write_bytes(data)
+    dataset = read_dataset(tmp_path)
+    assert sorted(s.label for s in dataset.train + dataset.validation) == [0] * 5 + [1] * 7
 
 
 def test_libraries_are_imported_only_for_their_formats():

@@ -116,7 +116,7 @@ def next_row(text: Bytes, at: int) -> int:
     in_comment = False
     while at < len(text):
         byte = text[at]
-        if byte == _LF or byte == _CR:
+        if byte in (_LF, _CR):
             in_comment = False
         elif byte > SPACE and not in_comment:
             same = 0
