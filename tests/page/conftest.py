@@ -90,6 +90,10 @@ class Page:
         path = f"//*[@id='legend']//button[span[@class='name'] = '{name}']"
         return self.browser.find_element("xpath", path)
 
+    def colour(self, name):
+        swatch = self.row(name).find_element("css selector", ".swatch").get_attribute("style")
+        return np.array(re.findall(r"\d+", swatch.partition("rgb")[2])[:3], float)
+
     def picture(self):
         """The canvas's pixels, without what lies over it, and 0 where nothing is drawn."""
         self.settle()
@@ -105,8 +109,7 @@ class Page:
         picture = self.picture()
         found = picture.any(axis=2)
         if name:
-            swatch = self.row(name).find_element("css selector", ".swatch").get_attribute("style")
-            colour = np.array(re.findall(r"\d+", swatch.partition("rgb")[2])[:3], float)
+            colour = self.colour(name)
             # Shading scales a colour, and dimming leaves it under 70.
             lengths = np.linalg.norm(picture, axis=2) * np.linalg.norm(colour)
             found = (picture @ colour > 0.999 * lengths) & (picture.max(axis=2) > 70)

@@ -51,6 +51,18 @@ export class Camera {
     this.target = plus(this.target, out, nearness - dot(this.target, out));
   }
 
+  /** Fill a screen of this shape with all but the outermost of `points`. */
+  fit(points, width, height) {
+    const [right, top] = this.axes;
+    const zooms = [[right, width], [top, height]].map(([axis, side]) => {
+      const places = Float64Array.from(points, (point) => dot(point, axis)).sort();
+      const [low, high] = [0.03, 0.97].map((share) => places[Math.floor(share * places.length)]);
+      this.target = plus(this.target, axis, (low + high) / 2);
+      return (1.45 * side) / Math.min(width, height) / (high - low);
+    });
+    this.zoom = clamp(Math.min(...zooms), ZOOMS.least, ZOOMS.most);
+  }
+
   frame(low, high) {
     this.target = low.map((value, i) => (value + high[i]) / 2);
     this.zoom = clamp(1.5 / Math.hypot(...plus(high, low, -1)), ZOOMS.least, ZOOMS.most);

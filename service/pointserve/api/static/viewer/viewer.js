@@ -8,7 +8,7 @@ import { Renderer } from "./renderer.js";
 import { clamp } from "./vectors.js";
 
 const PER_FRAME = { fewest: 30_000, first: 150_000, most: 20_000_000 }, SLOW_FRAME_MS = 40;
-const PICK_PIXELS = 10, PIVOT_PIXELS = 80;
+const PICK_PIXELS = 10, PIVOT_PIXELS = 80, FIT_POINTS = 2000;
 
 export class Viewer {
   /** `pick` is told the label under a click, or null; `approach`, of a double click. */
@@ -62,7 +62,13 @@ export class Viewer {
   }
 
   reset() {
-    this.shift((camera) => camera.reset());
+    this.shift((camera) => {
+      const { answer, positions, loose } = this.view;
+      const some = Array.from({ length: Math.min(loose, FIT_POINTS) }, (_, i) => positions.subarray(3 * i, 3 * i + 3));
+      camera.reset();
+      // A frame is often far deeper than it is wide, so its ball says little about its picture.
+      if (answer.mode === "scene" && !this.counts.faces) camera.fit(some, this.canvas.clientWidth, this.canvas.clientHeight);
+    });
     this.strayed = false;
   }
 
