@@ -40,6 +40,13 @@ def gather_mean(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     return sum(rest, first)
 
 
+def gather_rows(rows: Tensor, indices: Tensor) -> Tensor:
+    """One row for each index. PyTorch's own backward pass for this is slow on a CPU."""
+    if fusable(rows):
+        return gather_mean(rows, indices[:, None], torch.ones(len(indices), 1))
+    return gather(rows, indices)
+
+
 def fusable(rows: Tensor) -> bool:
     return rows.device.type == "cpu" and not torch.compiler.is_exporting()
 
