@@ -15,7 +15,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: pointserve
-          image: pointserve:0.1.0 # Push the image to your registry, and name it here.
+          image: pointserve:0.2.0 # Push the image to your registry, and name it here.
           ports:
             - {name: http, containerPort: 8000}
           resources:

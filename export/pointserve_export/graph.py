@@ -1,4 +1,4 @@
-"""A PyTorch network as an ONNX graph of standard operators with a dynamic batch axis."""
+"""A PyTorch network as an ONNX graph of standard operators with dynamic first axes."""
 
 import copy
 import logging
@@ -15,14 +15,18 @@ from pointserve.arrays import Feeds
 OPSET = 18
 
 
-def to_onnx(network: nn.Module, example: Feeds) -> onnx.ModelProto:
-    """`example` must be a batch of at least two, or the batch axis is taken for a constant."""
+def to_onnx(network: nn.Module, example: Feeds, batched: bool) -> onnx.ModelProto:
+    """Each input's first axis is the batch, or else its level's nodes.
+
+    In `example` it must be at least two long, or it is taken for a constant.
+    """
     network = copy.deepcopy(network).eval()
     for module in list(network.modules()):
         if callable(fold := getattr(module, "fold", None)):
             fold()
     inputs = {name: torch.from_numpy(array) for name, array in example.items()}
-    batch = torch.export.Dim("batch")
+    lengths = {name: "batch" if batched else f"nodes{name[-1]}" for name in inputs}
+    axes = {length: torch.export.Dim(length) for length in lengths.values()}
     # The exporter reports on its own internals, and on torchvision, which is not used here.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -32,7 +36,7 @@ def to_onnx(network: nn.Module, example: Feeds) -> onnx.ModelProto:
             kwargs={"inputs": inputs},
             input_names=list(inputs),
             output_names=list(network(inputs)),
-            dynamic_shapes={"inputs": {name: {0: batch} for name in inputs}},
+            dynamic_shapes={"inputs": {name: {0: axes[lengths[name]]} for name in inputs}},
             opset_version=OPSET,
             verbose=False,
         )

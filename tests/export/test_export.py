@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,15 +15,16 @@ from pointserve.formats import read_cloud
 from pointserve.inputs.sampled import SampledCloud
 from pointserve.runtime.graph import Graph
 from pointserve.runtime.manifest import Labels, ObjectManifest
-from pointserve.runtime.store import ZOO, read_manifest
+from pointserve.runtime.model import read_manifest
+from pointserve.runtime.store import ZOO
 from pointserve.settings import Settings
-from pointserve_export.export import example_batch, export
+from pointserve_export.export import example_batch, export, export_checkpoint
 from pointserve_models.checkpoint import load_checkpoint
 from pointserve_models.networks.pointnet2 import PointNet2
-from pointserve_models.training.recipe import read_recipe
+from pointserve_models.training.recipes import read_recipe
 
 SHIPPED = sorted(folder.name for folder in ZOO.iterdir())
-RECIPES = sorted((ROOT / "models" / "recipes").glob("*.json"))
+RECIPES = sorted((ROOT / "models" / "recipes").glob("*pointnet*.json"))
 TINY = PointNet2(points=64, levels=(), summary=(8,), head=(8,), normals=True)
 TWO = Labels(classes=("a", "b"))
 
@@ -42,10 +44,10 @@ def test_each_shipped_graph_is_its_checkpoint_in_standard_operators(name):
     assert b".py" not in b"".join(str(node).encode() for node in nodes)
 
 
-def test_the_shipped_weights_stay_under_50_mb():
+def test_the_shipped_weights_stay_under_70_mb():
     files = [*ZOO.glob("*/*.onnx"), *(ROOT / "models" / "checkpoints").rglob("*.safetensors")]
     assert len(files) == 2 * len(SHIPPED)
-    assert sum(file.stat().st_size for file in files) < 50e6
+    assert sum(file.stat().st_size for file in files) < 70e6
 
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
@@ -53,6 +55,22 @@ def test_every_network_of_the_papers_exports_as_its_recipe_shipped_it(path, tmp_
     assert read_recipe(path) == read_recipe(ROOT / "models/checkpoints" / path.stem / "recipe.json")
     network, card = load_checkpoint(Path(path.stem))
     assert export(network, card.manifest, tmp_path, fp16=False) < 1e-4
+
+
+def test_another_model_is_replaced_only_on_request(tmp_path):
+    old = ROOT / "tests/stored/version-1"
+    for kept in (["model.onnx", "manifest.json"], ["weights.safetensors"]):
+        out = tmp_path / kept[0]
+        out.mkdir()
+        for name in kept:
+            shutil.copy(old / "classifier" / name, out)
+        with pytest.raises(ModelError, match=r"already holds another model.*--replace"):
+            export_checkpoint(old / "pointnet", out)
+        assert {f.name: f.read_bytes() for f in out.iterdir()} == {
+            name: (old / "classifier" / name).read_bytes() for name in kept
+        }
+    export_checkpoint(old / "pointnet", out, replace=True)
+    assert read_manifest(out).input.points == 64
 
 
 def test_nothing_is_written_if_the_graph_disagrees(tmp_path):

@@ -12,7 +12,7 @@ from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
 from pointserve.inputs.sample import build_inputs, stack
 from pointserve.runtime.graph import Graph
-from pointserve.runtime.store import read_manifest
+from pointserve.runtime.model import read_manifest
 from pointserve.settings import Settings
 from pointserve_export.export import export
 from pointserve_export.yanx27 import import_checkpoint

@@ -39,7 +39,7 @@ def test_a_folder_per_class_is_split_and_turned_upright(tmp_path):
 
     write(tmp_path / "a" / "cut.ply", ply(SOME)[:-24])
     write(tmp_path / "b" / "mesh.obj", "v 0 0 0")
-    with pytest.raises(Unusable, match=r"(?s)cut.ply: .*holds 599.*mesh.obj: .*neither"):
+    with pytest.raises(Unusable, match=r"(?s)cut.ply: .*holds 599.*mesh.obj: .*only 1 distinct"):
         read_dataset(tmp_path)
 
 

@@ -1,24 +1,42 @@
-"""The mechanics of training, on runs of a few steps."""
+"""Training objects' models: tiny seeded runs, each of which must fit its data."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import CHAIR, ROOT, ply, run_command, run_server
+from support import CHAIR, ROOT, ply, run_command
 
-from pointserve.client import Client
+from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
 from pointserve.runtime.manifest import Labels
+from pointserve.settings import Settings
+from pointserve_export.export import export_checkpoint
 from pointserve_models.checkpoint import load_checkpoint
+from pointserve_models.data.augment import Augmentation
 from pointserve_models.data.dataset import Dataset, clean_shape
 from pointserve_models.data.folders import read_dataset
-from pointserve_models.training.loop import Trainer
-from pointserve_models.training.objects import train
-from pointserve_models.training.recipe import fine_tuning, read_recipe
+from pointserve_models.networks.compact import Compact
+from pointserve_models.training.command import Request, train_folder
+from pointserve_models.training.object_recipe import Recipe
+from pointserve_models.training.objects import ObjectCourse, train_objects
+from pointserve_models.training.recipes import read_recipe
 
-RECIPES = ROOT / "models" / "recipes"
+PAPERS = [
+    p
+    for p in sorted((ROOT / "models/recipes").rglob("*.json"))
+    if isinstance(read_recipe(p), Recipe)
+]
+TINY = Recipe(
+    architecture=Compact(
+        points=256, centres=(64, 16), widths=(32, 64), blocks=(1, 1), neighbours=6,
+        moment_radii=(0.2,), summary_width=64, dropout=0,
+    ),
+    augmentation=Augmentation(non_objects=0),
+    epochs=3,
+    batch_size=8,
+    learning_rate=0.01,
+)  # fmt: skip
 
 
 @pytest.fixture
@@ -30,11 +48,15 @@ def classes(tmp_path):
     return tmp_path / "data"
 
 
+def log_of(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
 def test_own_classes_from_files_to_a_served_and_evaluated_model(classes, tmp_path):
     out = tmp_path / "models" / "mine"
-    result = run_command("train", classes, "-o", out, "--epochs", 2, "--up", "y")
+    result = run_command("train", classes, "-o", out, "--epochs", 25, "--up", "y")
     assert result.returncode == 0, result.stderr
-    assert "already holds" in run_command("train", classes, "-o", out).stderr
+    assert not (out / "state.pt").exists()
 
     result = run_command("evaluate", out, classes, "--up", "y", "--write", "--report", tmp_path)
     assert "8 shapes of the validation split" in result.stdout, result.stderr
@@ -42,66 +64,85 @@ def test_own_classes_from_files_to_a_served_and_evaluated_model(classes, tmp_pat
     assert "| wide | 4 |" in report and "| points | 64 | 128 | 256 | 512 | 1024 |" in report
     assert (tmp_path / "mine.png").read_bytes().startswith(b"\x89PNG")
 
-    with run_server(models=out.parent) as server, Client(server.url) as client:
-        top = client.classify(CHAIR, model="mine")["top"]
-        (listed,) = (model for model in client.models() if model["name"] == "mine")
-    assert {guess["label"] for guess in top} == {"tall", "wide"}
-    assert 0 <= listed["metrics"]["accuracy_up"] <= 1
+    client = LocalClient(Settings(models=out.parent))
+    assert client.classify(CHAIR * [1, 2, 1], model="mine")["label"] == "tall"
+    assert client.classify(CHAIR * [3, 1, 1], model="mine")["label"] == "wide"
+    (listed,) = (model for model in client.models() if model["name"] == "mine")
+    assert listed["metrics"]["accuracy_up"] == 1
     assert "Research only" in listed["provenance"]["terms"]
 
 
-def test_own_point_labels_need_no_category(tmp_path):
+def test_own_point_labels_on_objects_are_learnt_as_parts(tmp_path, capsys):
     for index in range(5):
         points = CHAIR[index::5]
         (tmp_path / f"{index}.ply").write_bytes(ply(points, label=7 * (points[:, 1] > 500)))
-    result = run_command("train", tmp_path, "-o", tmp_path / "mine", "--epochs", 1)
-    assert result.returncode == 0, result.stderr
-    options = ["--models", tmp_path / "mine", "--model", "mine", "--json"]
-    answer = json.loads(run_command("segment", tmp_path / "0.ply", *options).stdout)
+    out = tmp_path / ".models" / "mine"
+    train_folder(Request(tmp_path, out, epochs=40))
+    assert "single objects" in capsys.readouterr().out
+    export_checkpoint(out, out)
+    answer = LocalClient(Settings(models=out)).segment(CHAIR, model="mine")
     assert [segment["name"] for segment in answer["segments"]] == ["0", "7"]
+    assert (answer["labels"] == (CHAIR[:, 1] > 500)).mean() > 0.9
+
+
+@pytest.mark.parametrize("kept", ["weights.safetensors", "model.onnx", "manifest.json"])
+def test_a_folder_that_holds_any_model_is_not_trained_over(classes, tmp_path, kept):
+    (tmp_path / kept).write_text("mine")
+    with pytest.raises(ModelError, match=r"already holds a model.*--replace"):
+        train_folder(Request(classes, tmp_path))
+    assert (tmp_path / kept).read_text() == "mine"
+
+
+def test_a_run_interrupted_before_its_export_resumes(classes, tmp_path):
+    (tmp_path / "tiny.json").write_text(TINY.model_dump_json())
+    request = Request(classes, tmp_path / "mine", recipe=tmp_path / "tiny.json")
+    train_folder(request)
+    weights = load_checkpoint(request.out)[0].state_dict()
+    train_folder(request)
+    torch.testing.assert_close(load_checkpoint(request.out)[0].state_dict(), weights)
+    assert len(log_of(request.out)) == TINY.epochs
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypatch):
-    monkeypatch.setattr("pointserve_models.training.gradients.usable_cpus", lambda: 1)
-    dataset = read_dataset(classes)
-    design = load_checkpoint(Path("shapes"))[1].architecture.model_copy(update={"dropout": 0})
-    recipe = fine_tuning(design, dataset).model_copy(update={"epochs": 3, "batch_size": 16})
-    train(dataset, recipe, tmp_path / "straight")
+    dataset, draw = read_dataset(classes), ObjectCourse.draw
+    train_objects(dataset, TINY, tmp_path / "straight")
 
-    update = Trainer._update
-
-    def interrupt(self, step):
-        if step == 3:
+    def interrupt(self, step, *shard):
+        if step == 6:
             raise KeyboardInterrupt
-        update(self, step)
+        return draw(self, step, *shard)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_update", interrupt)
-        train(dataset, recipe, tmp_path / "resumed")
+        patch.setattr(ObjectCourse, "draw", interrupt)
+        train_objects(dataset, TINY, tmp_path / "resumed")
     with pytest.raises(ModelError, match="another recipe"):
-        train(dataset, recipe.model_copy(update={"seed": 1}), tmp_path / "resumed")
-    train(dataset, recipe, tmp_path / "resumed")
+        train_objects(dataset, TINY.model_copy(update={"seed": 1}), tmp_path / "resumed")
+    train_objects(dataset, TINY, tmp_path / "resumed")
 
     straight, resumed = (load_checkpoint(tmp_path / name)[0] for name in ("straight", "resumed"))
     torch.testing.assert_close(resumed.state_dict(), straight.state_dict())
-    log = (tmp_path / "resumed" / "log.jsonl").read_text().splitlines()
-    assert [json.loads(line)["epoch"] for line in log] == [1, 2, 3]
-    assert np.isfinite([json.loads(line)["loss"] for line in log]).all()
+    assert [line["epoch"] for line in log_of(tmp_path / "resumed")] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.json")), ids=lambda path: path.stem)
-def test_each_recipe_takes_a_sparser_step_a_sparse_one_and_a_full_one(path, tmp_path):
+@pytest.mark.parametrize("path", PAPERS, ids=lambda path: path.stem)
+def test_each_recipe_learns_in_sparser_sparse_and_full_steps(path, tmp_path):
     segment, points = "parts" in path.stem, CHAIR[::8, [0, 2, 1]]
     labels = Labels(classes=("a", "b"), parts=(("low", "high"),) * 2 if segment else ())
     parts = points[:, 2] > 500 if segment else None
-    shapes = [clean_shape(points * (1, 1, 1 + i), i % 2, parts, points) for i in range(4)]
+    shapes = [clean_shape(points * (1, 1, 1 + 4 * (i % 2)), i % 2, parts, points) for i in range(4)]
     recipe = read_recipe(path)
     if recipe.architecture.kind == "pointnet2":
         design = recipe.architecture.model_copy(update={"normals": True})
         recipe = recipe.model_copy(update={"architecture": design})
-    recipe = recipe.model_copy(update={"epochs": 3, "sparser_share": 0.3, "sparse_share": 0.6})
-    train(Dataset(labels, shapes, shapes[:1]), recipe, tmp_path)
+    changes = {"epochs": 10, "sparser_share": 0.8, "sparse_share": 0.9, "label_smoothing": 0}
+    plain = recipe.augmentation.model_copy(
+        update={"grafted": 0, "flipped_axes": 0, "input_dropout": 0}
+    )
+    recipe = recipe.model_copy(update=changes | {"augmentation": plain})
+    train_objects(Dataset(labels, shapes, shapes[:1]), recipe, tmp_path)
 
+    losses = [line["loss"] for line in log_of(tmp_path)]
+    assert 0 < min(losses[4:]) < 0.7 * losses[0]
     torch.manual_seed(recipe.seed)
     before, after = recipe.architecture.build(labels), load_checkpoint(tmp_path)[0]
     for start, end in zip(before.parameters(), after.parameters(), strict=True):

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import CHAIR
 
+from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
 from pointserve.geometry.thinning import thin
 from pointserve.inputs.sample import build_inputs
@@ -65,6 +67,31 @@ def test_a_bad_folder_is_refused_by_name(mine, name, damage, cause):
     (mine / name).write_bytes(damage((mine / name).read_bytes()))
     with pytest.raises(ModelError, match=f"mine .*{cause}"):
         Store(Settings(models=mine.parent))
+
+
+def test_a_graph_replaced_under_a_running_store_never_answers(mine):
+    model = Store(Settings(models=mine)).get("mine")
+    shutil.copytree(ZOO / "parts", mine, dirs_exist_ok=True)
+    with pytest.raises(ModelError, match="replaced after the server started"):
+        model.run(chairs(model, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "key"),
+    [
+        ("shapes", "labels", "classes"),
+        ("pointnet", "labels", "classes"),
+        ("shapes", "input", "moment_radii"),
+        ("street", "labels", "classes"),
+    ],
+)
+def test_a_manifest_that_lost_an_entry_never_answers(tmp_path, name, section, key):
+    folder = shutil.copytree(ZOO / name, tmp_path / "mine")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    del manifest[section][key][1]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(ModelError, match="does not match its manifest"):
+        LocalClient(Settings(models=folder)).segment(CHAIR, model="mine", mode="scene", up="y")
 
 
 def test_cuda_is_used_or_refused_with_the_cause_and_auto_says_why(caplog):

@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from pointserve.arrays import Doubles
+from pointserve.arrays import Doubles, Indices
 from pointserve.errors import PointserveError, Unusable
 from pointserve.formats import SUFFIXES, is_cloud_file, read_file
 from pointserve.geometry.pose import turn_upright
@@ -49,7 +50,7 @@ def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]
         path: (split, label)
         for split, root in enumerate(roots)
         for label, name in enumerate(classes)
-        for path in _files_in(root / name)
+        for path in files_in(root / name)
     }
     counts = Counter(files.values())
     if few := [name for label, name in enumerate(classes) if counts[0, label] < 2]:
@@ -63,7 +64,7 @@ def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]
 
 
 def _read_segmented(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]]:
-    shapes = _read_all(_files_in(folder), up, labelled=True)
+    shapes = _read_all(files_in(folder), up, labelled=True)
     values = np.unique(np.concatenate([s.parts for s in shapes if s.parts is not None]))
     values = values[values != UNLABELLED]
     if len(shapes) < 2 or len(values) < 2:
@@ -85,7 +86,7 @@ def _read_segmented(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shap
     return Labels(classes=(folder.resolve().name,), parts=(tuple(names),)), shapes
 
 
-def _files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """All that may be meant as data: a file of another format is then refused, not passed over."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
     shown = (p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts))
@@ -112,8 +113,14 @@ def _read_shape(path: Path, up: Doubles | None, labelled: bool) -> Shape:
         return shape
     if "label" not in cloud.file.fields:
         raise Unusable("it has no label field. To classify, sort the files into a folder per class")
-    values = cloud.at_sample(_KEPT_POINTS, cloud.file.fields["label"]).astype(np.float64)
-    known = (values >= 0) & (values < 2**31)
-    if (values[known] % 1).any():
+    return replace(
+        shape, parts=whole_labels(cloud.at_sample(_KEPT_POINTS, cloud.file.fields["label"]))
+    )
+
+
+def whole_labels(stored: np.typing.NDArray[Any]) -> Indices:
+    """A field's values, with `UNLABELLED` for those that are negative or no number."""
+    known = (stored >= 0) & (stored < np.float64(2**31))
+    if stored.dtype.kind == "f" and (stored[known] % 1).any():
         raise Unusable("its labels are not whole numbers")
-    return replace(shape, parts=np.where(known, values, UNLABELLED).astype(np.int32))
+    return np.where(known, stored, np.int32(UNLABELLED)).astype(np.int32)

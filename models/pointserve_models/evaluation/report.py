@@ -1,5 +1,6 @@
 """`pointserve evaluate`: take every measurement of a model, for its manifest and its report."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import numpy as np
 from pointserve.cli.local import LocalClient
 from pointserve.client import Client
 from pointserve.errors import Unusable
-from pointserve.runtime.manifest import Labels
-from pointserve.runtime.store import MANIFEST_FILE, ZOO, read_manifest
+from pointserve.runtime.manifest import Labels, ObjectManifest, SceneManifest
+from pointserve.runtime.model import MANIFEST_FILE, read_manifest, write_manifest
+from pointserve.runtime.store import ZOO
 from pointserve.settings import Settings
 from pointserve_models.data.dataset import Dataset, Shape
 from pointserve_models.data.folders import read_dataset
@@ -17,6 +19,8 @@ from pointserve_models.data.simulation import non_objects, scenes
 from pointserve_models.evaluation.conditions import ROTATED, SINGLE_VIEW, SPARSE, UPRIGHT, Condition
 from pointserve_models.evaluation.measure import Examiner, Outcomes, merit_name
 from pointserve_models.evaluation.pages import Pages, Sweeps
+from pointserve_models.evaluation.scenes import evaluate_scenes, held_out, score_frames
+from pointserve_models.training.scene_recipe import SceneRecipe
 
 _NON_OBJECTS = 200
 _SWEEP_SHAPES = 800
@@ -33,11 +37,53 @@ def evaluate_folder(
     url: str | None,
 ) -> None:
     folder = (Path(model) if (Path(model) / MANIFEST_FILE).exists() else ZOO / model).resolve()
-    manifest, dataset = read_manifest(folder), read_dataset(data, up)
-    if dataset.labels.task != manifest.labels.task:
-        raise Unusable(f"{model} is a model to {manifest.labels.task}, but {data} is not such data")
-    client = Client(url) if url else LocalClient(Settings(models=folder))
-    examiner = Examiner(client, folder.name, manifest)
+    manifest = read_manifest(folder)
+    client = connect(url, folder)
+    if isinstance(manifest, ObjectManifest):
+        examiner = Examiner(client, folder.name, manifest)
+        figures = _evaluate_objects(examiner, data, report, up, outsiders)
+    elif isinstance(manifest, SceneManifest) and not (report or outsiders):
+        figures = evaluate_scenes(client, folder, manifest, data, up)
+    else:
+        raise Unusable(
+            "--report and --outsiders are for objects' models, and the survey has no labels"
+        )
+    print_figures(figures)
+    if write:
+        rounded = {name: round(value, 4) for name, value in figures.items()}
+        write_manifest(folder, manifest.model_copy(update={"metrics": rounded}))
+
+
+def connect(url: str | None, model: Path) -> Client:
+    return (
+        Client(url, os.environ.get("POINTSERVE_API_KEY"))
+        if url
+        else LocalClient(Settings(models=model))
+    )
+
+
+def print_figures(figures: dict[str, float]) -> None:
+    for name, value in figures.items():
+        print(f"{name if name.isprintable() else ascii(name):39} {value:.4f}")
+
+
+def report_training(model: Path, data: Path, recipe: SceneRecipe) -> None:
+    """Each class's IoU on the frames that a run held out, through the serving pipeline."""
+    client = connect(None, model)
+    for name, source in recipe.sources.items():
+        print(f"IoU on the frames held out of {data / name}")
+        files = held_out(data / name, source)
+        print_figures(
+            score_frames(client, model.resolve().name, recipe.labels.classes, files, source)
+        )
+
+
+def _evaluate_objects(
+    examiner: Examiner, data: Path, report: Path | None, up: str | None, outsiders: Path | None
+) -> dict[str, float]:
+    model, manifest, dataset = examiner.model, examiner.manifest, read_dataset(data, up)
+    if dataset.labels.task != manifest.task:
+        raise Unusable(f"{model} is a model to {manifest.task}, but {data} is not such data")
     shapes = dataset.test or dataset.validation
     print(f"{len(shapes)} shapes of the {'test' if dataset.test else 'validation'} split")
 
@@ -53,19 +99,13 @@ def evaluate_folder(
     # A model that must be told the category takes the caller's word, and flags nothing.
     if not manifest.input.needs_category:
         figures |= _flagged(examiner, shapes, poses[-1], outsiders)
-    figures = {name: round(value, 4) for name, value in figures.items()}
-    for name, value in figures.items():
-        print(f"{name:40}{value:.4f}")
-
-    if write:
-        updated = manifest.model_copy(update={"metrics": figures})
-        (folder / MANIFEST_FILE).write_text(updated.model_dump_json(indent=2) + "\n", "utf-8")
     if report:
         some = [
             shapes[i] for i in np.random.default_rng(0).permutation(len(shapes))[:_SWEEP_SHAPES]
         ]
         sweeps = _sweep(examiner, some, dataset.labels, poses)
-        Pages(folder.name, dataset.labels, outcomes, sweeps, len(some)).write(report)
+        Pages(model, dataset.labels, outcomes, sweeps, len(some)).write(report)
+    return figures
 
 
 def _figures(outcomes: dict[str, Outcomes], dataset: Dataset) -> dict[str, float]:

@@ -66,9 +66,11 @@ class Exchanges(nn.ModuleList):
 
 
 class PyramidNetwork(nn.Module):
-    """Gives each of `outputs`, by name and width, for every node of the finest level."""
+    """Gives each of `outputs`, by name and shape, for every node of the finest level."""
 
-    def __init__(self, design: Pyramid, plan: PyramidPlan, outputs: dict[str, int]) -> None:
+    def __init__(
+        self, design: Pyramid, plan: PyramidPlan, outputs: dict[str, tuple[int, ...]]
+    ) -> None:
         super().__init__()
         widths = design.widths
         self.abstractions = nn.ModuleList(
@@ -79,7 +81,9 @@ class PyramidNetwork(nn.Module):
         self.propagations = nn.ModuleList(map(Dense, widths[1:], widths))
         self.skips = nn.ModuleList(Dense(width, width) for width in widths[:-1])
         self.up = nn.ModuleList(map(Exchanges, widths, design.blocks_up))
-        self.heads = nn.ModuleDict({name: nn.Linear(widths[0], n) for name, n in outputs.items()})
+        self.heads = nn.ModuleDict(
+            {name: nn.Linear(widths[0], n) for name, (n,) in outputs.items()}
+        )
 
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         levels: list[Tensor] = []
@@ -92,5 +96,7 @@ class PyramidNetwork(nn.Module):
         rows = levels.pop()
         for level in reversed(range(len(levels))):
             coarse = gather_rows(self.propagations[level](rows), inputs[f"parents{level}"])
-            rows = self.up[level]((coarse + self.skips[level](levels[level])).relu_(), inputs, level)
+            rows = self.up[level](
+                (coarse + self.skips[level](levels[level])).relu_(), inputs, level
+            )
         return {name: head(rows) for name, head in self.heads.items()}

@@ -7,108 +7,112 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from torch import nn
 from tqdm import tqdm
 
 from pointserve.errors import ModelError
-from pointserve.inputs.plan import Plan
-from pointserve_models.data.batches import Batch, Sampler, collate
-from pointserve_models.training.gradients import Gradients
-from pointserve_models.training.object_loss import Objective
-from pointserve_models.training.object_validation import Validation
-from pointserve_models.training.recipe import Recipe
+from pointserve.files import written_whole
+from pointserve_models.checkpoint import Card, load_checkpoint, save_checkpoint
+from pointserve_models.training.course import Course
+from pointserve_models.training.gradients import gradient_steps
+from pointserve_models.training.schedule import Schedule
 
-STATE_FILE = "state.pt"
-LOG_FILE = "log.jsonl"
+STATE_FILE, LOG_FILE, RECIPE_FILE = "state.pt", "log.jsonl", "recipe.json"
 _WARM_UP_STEPS = 60
 _VALIDATIONS = 12
 _SMALLEST_MUON_SIDE = 64
+_OUTPUT_LAYERS = ("classes.", "parts.", "heads.logits.")
+_INHERITED = ("data", "credit", "terms")
 
 
-class Trainer:
-    def __init__(
-        self,
-        network: nn.Module,
-        sampler: Sampler,
-        recipe: Recipe,
-        teachers: list[nn.Module],
-        device: str,
-    ) -> None:
-        self.network, self.sampler, self.recipe = network.to(device), sampler, recipe
-        self.device = device
-        self.objective = Objective(sampler.dataset.labels, recipe.label_smoothing, teachers).to(
-            device
-        )
-        self.optimisers = _optimisers(list(network.parameters()), recipe)
-        self.batch_size = min(recipe.batch_size, max(4, len(sampler.dataset.train)))
-        self.steps = max(1, len(sampler.dataset.train) // self.batch_size)
+def fit(network: nn.Module, course: Course, folder: Path, device: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    recipe, state = course.recipe, _State(network.to(device), course, folder / STATE_FILE)
+    steps = range(state.resume(device) * course.steps, recipe.epochs * course.steps)
+    progress = tqdm(total=steps.stop, initial=steps.start, unit="step", disable=None)
+    started, losses = time.monotonic(), []
+    with progress, closing(gradient_steps(network, course, steps, device)) as run:
+        for step, loss in zip(steps, run, strict=False):
+            warm_up = (step + 1) / min(_WARM_UP_STEPS, 1 + steps.stop / 10)
+            state.update(recipe.learning_rate * min(warm_up, 1 - step / steps.stop))
+            losses.append(loss)
+            progress.update()
+            if len(losses) < course.steps:
+                continue
+            epoch = step // course.steps + 1
+            record = {"epoch": epoch, "loss": float(np.mean(losses))}
+            if (recipe.epochs - epoch) % max(1, recipe.epochs // _VALIDATIONS) == 0:
+                record |= course.score(network, step)
+                progress.set_postfix(record)
+            state.save(epoch)
+            record["seconds"] = time.monotonic() - started
+            with (folder / LOG_FILE).open("a") as log:
+                print(json.dumps({key: round(value, 4) for key, value in record.items()}), file=log)
+            started, losses = time.monotonic(), []
 
-    def fit(self, folder: Path, validation: Validation) -> None:
-        epochs, first = self.recipe.epochs, self._resume(folder / STATE_FILE)
-        steps = range(first * self.steps, epochs * self.steps)
-        gradients = Gradients(self.network, self.objective, self._draw, self.device)
-        progress = tqdm(total=steps.stop, initial=steps.start, unit="step", disable=None)
-        started, losses = time.monotonic(), []
-        with progress, closing(gradients.run(steps, self.batch_size)) as run:
-            for step, loss in zip(steps, run, strict=False):
-                self._update(step)
-                losses.append(loss)
-                progress.update()
-                if len(losses) < self.steps:
-                    continue
-                epoch = step // self.steps + 1
-                record = {"epoch": epoch, "loss": float(np.mean(losses))}
-                if (epochs - epoch) % max(1, epochs // _VALIDATIONS) == 0:
-                    record |= validation.score(self.network, self._plan_at(step))
-                    progress.set_postfix(record)
-                self._save(folder, record | {"seconds": time.monotonic() - started})
-                started, losses = time.monotonic(), []
 
-    def _draw(self, step: int, shard: int, shards: int) -> Batch:
-        epoch, place = divmod(step, self.steps)
-        order = self.sampler.epoch(self.recipe.balance, self._rng(epoch))
-        order = np.resize(order, (self.steps, self.batch_size))
-        rng = self._rng(epoch, place + 1, shard)
-        plan = self._plan_at(step)
-        return collate([self.sampler.draw(i, plan, rng) for i in order[place, shard::shards]])
+def start_from(network: nn.Module, card: Card, start: Path) -> Card:
+    """Take over all that `start` has learnt, less its output layers if the labels differ.
 
-    def _plan_at(self, step: int) -> Plan:
-        return self.recipe.plan_at(step / (self.recipe.epochs * self.steps), self.sampler.plan)
+    The terms that bind those weights bind what is made from them, so the card gains them.
+    """
+    trained, earlier = load_checkpoint(start)
+    if earlier.architecture.kind != card.architecture.kind:
+        raise ModelError(f"{start} is another kind of network than the recipe's")
+    labels = [getattr(c.manifest, "labels", None) for c in (card, earlier)]
+    dropped = () if labels[0] == labels[1] else _OUTPUT_LAYERS
+    state = {k: v for k, v in trained.state_dict().items() if not k.startswith(dropped)}
+    try:
+        network.load_state_dict(state, strict=False)
+    except RuntimeError as error:
+        raise ModelError(f"{start} does not fit the recipe's architecture: {error}") from error
+    own, theirs = card.manifest.provenance, earlier.manifest.provenance
+    both = {key: [getattr(own, key), getattr(theirs, key)] for key in _INHERITED}
+    joined = {key: "; ".join(dict.fromkeys(filter(None, texts))) for key, texts in both.items()}
+    return card.with_manifest(provenance=own.model_copy(update=joined))
 
-    def _update(self, step: int) -> None:
-        total = self.recipe.epochs * self.steps
-        warm_up = (step + 1) / min(_WARM_UP_STEPS, 1 + total / 10)
+
+def save_run(folder: Path, network: nn.Module, card: Card, recipe: Schedule) -> None:
+    """The state stays until the model is exported, so that an interruption before then resumes."""
+    with written_whole(folder / RECIPE_FILE) as draft:
+        draft.write_text(recipe.model_dump_json(indent=2) + "\n", "utf-8")
+    save_checkpoint(folder, network, card)
+
+
+class _State:
+    """A network and its optimisers, as kept on disk between epochs."""
+
+    def __init__(self, network: nn.Module, course: Course, path: Path) -> None:
+        self.network, self.course, self.path = network, course, path
+        self.optimisers = _optimisers(list(network.parameters()), course.recipe)
+
+    def update(self, learning_rate: float) -> None:
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = self.recipe.learning_rate * min(warm_up, 1 - step / total)
+                group["lr"] = learning_rate
             optimiser.step()
 
-    def _rng(self, *position: int) -> np.random.Generator:
-        return np.random.default_rng([self.recipe.seed, *position])
-
-    def _save(self, folder: Path, record: dict[str, float]) -> None:
+    def save(self, epoch: int) -> None:
         state = {
-            "recipe": self.recipe.model_dump_json(),
-            "labels": self.sampler.dataset.labels.model_dump_json(),
-            "epoch": record["epoch"],
+            "recipe": self.course.recipe.model_dump_json(),
+            "labels": self.course.labels_json,
+            "epoch": epoch,
             "network": self.network.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
         }
-        unfinished = folder / f"{STATE_FILE}.part"
-        torch.save(state, unfinished)
-        unfinished.replace(folder / STATE_FILE)
-        with (folder / LOG_FILE).open("a") as log:
-            print(json.dumps({key: round(value, 4) for key, value in record.items()}), file=log)
+        with written_whole(self.path) as draft:
+            torch.save(state, draft)
 
-    def _resume(self, path: Path) -> int:
+    def resume(self, device: str) -> int:
         """Load an interrupted run's state, if there is one; returns the epochs that it finished."""
-        if not path.exists():
+        if not self.path.exists():
+            self.path.with_name(LOG_FILE).unlink(missing_ok=True)
             return 0
-        state = torch.load(path, self.device, weights_only=True)
-        same_recipe = Recipe.model_validate_json(state["recipe"]) == self.recipe
-        if not same_recipe or state["labels"] != self.sampler.dataset.labels.model_dump_json():
+        state = torch.load(self.path, device, weights_only=True)
+        if not self._is_of_this_run(state["recipe"], state["labels"]):
             raise ModelError(
-                f"{path.parent} holds an unfinished run with another recipe or other classes: "
+                f"{self.path.parent} holds an unfinished run with another recipe or other classes: "
                 "repeat its command to resume it, or choose another folder"
             )
         self.network.load_state_dict(state["network"])
@@ -116,8 +120,19 @@ class Trainer:
             optimiser.load_state_dict(stored)
         return int(state["epoch"])
 
+    def _is_of_this_run(self, recipe: str, labels: str) -> bool:
+        own = self.course.recipe
+        stored, wanted = (
+            {k: v for k, v in json.loads(text).items() if v}
+            for text in (labels, self.course.labels_json)
+        )
+        try:
+            return stored == wanted and type(own).model_validate_json(recipe) == own
+        except ValidationError:
+            return False
 
-def _optimisers(parameters: list[nn.Parameter], recipe: Recipe) -> list[torch.optim.Optimizer]:
+
+def _optimisers(parameters: list[nn.Parameter], recipe: Schedule) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, which it fits in fewer epochs; AdamW for the rest."""
     hidden: list[nn.Parameter] = []
     rest: list[nn.Parameter] = []

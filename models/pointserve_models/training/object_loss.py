@@ -1,4 +1,4 @@
-"""What training minimises."""
+"""What training an object's network minimises."""
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ _CLASS_WEIGHT_IN_SEGMENTERS = 0.15
 _DISTILLED_SHARE = 0.7
 
 
-class Objective(nn.Module):
+class ObjectLoss(nn.Module):
     """Cross-entropy on the class; for a segmenter, also on parts within the true class."""
 
     columns: Tensor

@@ -43,9 +43,9 @@ def link(voxels: Voxels) -> tuple[Indices, Floats]:
         total = sx = sy = sz = xx = yy = zz = xy = xz = yz = np.float32(0)
         others = 0
         for s in range(seen):
-            j, column = found[s], np.uint8(codes[s] >> 2)
-            x = np.float32(np.int32(column // np.uint8(3)) - 1) + own[j, 0] - own[i, 0]
-            y = np.float32(np.int32(column % np.uint8(3)) - 1) + own[j, 1] - own[i, 1]
+            j, side = found[s], np.uint8(codes[s] >> 2)
+            x = np.float32(np.int32(side // np.uint8(3)) - 1) + own[j, 0] - own[i, 0]
+            y = np.float32(np.int32(side % np.uint8(3)) - 1) + own[j, 1] - own[i, 1]
             z = np.float32((codes[s] & 3) - 1) + own[j, 2] - own[i, 2]
             squared = x * x + y * y + z * z
             # Fading with distance hides where the grid happens to lie.
@@ -85,7 +85,9 @@ def list_children(parents: Indices, count: int) -> Indices:
         parent = np.uint32(parents[child])
         for k in range(CHILDREN):
             # Later children replace every other earlier one, to keep some from each side.
-            taken = k >= seen[parent] or (seen[parent] >= CHILDREN and k == seen[parent] % 2 * 2 + 1)
+            taken = k >= seen[parent] or (
+                seen[parent] >= CHILDREN and k == seen[parent] % 2 * 2 + 1
+            )
             children[parent, k] = child if taken else children[parent, k]
         seen[parent] += 1
     return children

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointserve.arrays import Doubles, Indices, Mask, Points
+from pointserve.arrays import Doubles, Floats, Indices, Mask, Points
 from pointserve.jit import kernel
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -71,3 +71,14 @@ def summarise(points: Points, labels: Indices, count: int) -> tuple[Indices, Dou
     for row in range(count):
         figures[row, 0] /= max(sizes[row], 1)
     return sizes, figures
+
+
+@kernel
+def totals(rows: Floats, labels: Indices, count: int) -> Floats:
+    """The sum of the rows of each label. Rows with a negative label are left out."""
+    sums = np.zeros((count, rows.shape[1]))
+    for i, label in enumerate(labels):
+        if label >= 0:
+            for column in range(rows.shape[1]):
+                sums[label, column] += rows[i, column]
+    return sums.astype(np.float32)

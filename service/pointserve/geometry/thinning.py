@@ -20,8 +20,6 @@ _EVEN_GRID = 64
 _STRAY_GRID = 16
 _STRAY_SHARE = 1 / 400
 _MAX_ZOOMS = 4
-_FINE_STEPS = 4096
-_FINE_REACH = 4.0 * _FINE_STEPS
 
 
 class Sample(NamedTuple):
@@ -59,26 +57,6 @@ def thin(points: Points, count: int) -> Sample:
     unit, centre, radius = to_unit_sphere(snapped.take(chosen, axis=0))
     picked = pool[chosen] if source is None else source[pool[chosen]].astype(np.int32)
     return Sample(unit, picked, box[0] + centre * size, radius * size)
-
-
-def draw_as_dense(points: Points, sample: Sample, count: int) -> Floats:
-    """Points in `sample`'s frame, drawn as densely as the cloud has them: most near the sensor."""
-    keys = _fine_keys(points, sample.centre, sample.radius)
-    steps = (points[lowest_cells(keys, count)] - sample.centre) * (_FINE_STEPS / sample.radius)
-    steps = np.floor(steps.clip(-_FINE_REACH, _FINE_REACH))
-    return np.asarray((steps + 0.5) / _FINE_STEPS, np.float32)
-
-
-@kernel
-def _fine_keys(points: Points, centre: Doubles, radius: float) -> Indices:
-    keys, scale = np.zeros(len(points), np.int32), _FINE_STEPS / radius
-    for i in range(len(points)):
-        key = 0
-        for axis in range(3):
-            steps = min(max((points[i, axis] - centre[axis]) * scale, -_FINE_REACH), _FINE_REACH)
-            key = key * 40_009 + int(np.floor(steps))
-        keys[i] = key & 0x7FFFFFFF
-    return keys
 
 
 def _near_box(points: Points, box: Doubles, inner: Doubles) -> Mask | None:

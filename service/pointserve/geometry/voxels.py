@@ -64,6 +64,14 @@ def coarsen(voxels: Voxels) -> tuple[Voxels, Indices]:
 
 
 @kernel
+def count_points(cell_of: Indices, cells: int) -> Indices:
+    counts = np.zeros(cells + 1, np.int32)
+    for cell in cell_of:
+        counts[np.uint32(cell + 1)] += 1
+    return counts[1:]
+
+
+@kernel
 def corner(key: int) -> tuple[int, int, int]:
     return key >> 2 * BITS, key >> BITS & _LAST, key & _LAST
 

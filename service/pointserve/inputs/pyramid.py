@@ -50,7 +50,8 @@ class Level(NamedTuple):
 
 
 def build_pyramid(plan: PyramidPlan, voxels: Voxels) -> Feeds:
-    levels, feeds = _stack_levels(voxels, plan.levels), {}
+    levels = _stack_levels(voxels, plan.levels)
+    feeds: Feeds = {}
     for depth, level in enumerate(levels):
         count, above = len(level.parents), levels[depth + 1 : depth + 5]
         features = feeds[f"features{depth}"] = np.empty(
@@ -64,7 +65,9 @@ def build_pyramid(plan: PyramidPlan, voxels: Voxels) -> Feeds:
             _describe_surroundings(around, features)
         if depth + 1 < plan.levels:
             feeds[f"parents{depth}"] = level.parents
-            feeds[f"children{depth + 1}"] = links.list_children(level.parents, len(above[0][1]))
+            feeds[f"children{depth + 1}"] = links.list_children(
+                level.parents, len(above[0].parents)
+            )
     return feeds
 
 

@@ -1,13 +1,15 @@
 """A cloud without its invalid points, and the way back to the file's order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from pointserve.arrays import Indices
+from pointserve.arrays import Doubles, Indices
 from pointserve.errors import Unusable
 from pointserve.formats import Cloud
 from pointserve.geometry.grid import bounds
+from pointserve.geometry.no_hits import no_hits
 from pointserve.geometry.points import select, valid_points
 
 INVALID = -1
@@ -41,8 +43,20 @@ class ValidCloud:
         self.whole = count == len(cloud.points)
         self.points = cloud.points if self.whole else select(cloud.points, self.mask)
 
+    @cached_property
+    def box(self) -> Doubles:
+        return bounds(self.points)
+
+    def without_no_hits(self) -> "ValidCloud":
+        """As a sensor's frame, in which what lies at the maximum range is invalid too."""
+        if (far := no_hits(self.points, self.box)) is None:
+            return self
+        points = self.file.points.copy()
+        points[np.flatnonzero(self.mask)[far]] = np.nan
+        return ValidCloud(replace(self.file, points=points))
+
     def describe(self) -> Input:
-        cloud, (low, high) = self.file, bounds(self.points).tolist()
+        cloud, (low, high) = self.file, self.box.tolist()
         counts = len(cloud.points), len(self.points)
         return Input(cloud.format, *counts, cloud.width, cloud.height, low, high)
 

@@ -4,71 +4,126 @@ from itertools import chain
 
 from pointserve.errors import Unusable
 from pointserve.formats import Cloud
+from pointserve.inputs.axes import parse_up
+from pointserve.inputs.channels import channel_fields
 from pointserve.inputs.sampled import NORMAL_FIELDS, SampledCloud
-from pointserve.runtime.manifest import Task
-from pointserve.runtime.store import DEFAULTS, Model, Store
+from pointserve.inputs.valid import ValidCloud
+from pointserve.runtime.model import ObjectModel, SceneModel
+from pointserve.runtime.store import Store
 from pointserve.tasks.classify import classify_object
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.options import ClassifyOptions, Options, SegmentOptions
 from pointserve.tasks.parts import segment_object
 from pointserve.tasks.results import Classification, Segmentation
-from pointserve.tasks.scene import find_scene, layout_of, segment_scene
+from pointserve.tasks.scene import segment_scene
+from pointserve.tasks.survey import HABITS, Reading, Survey
 
-_FRAME_POINTS = 20_000
+_FEWEST_SCENE_POINTS = 500
+_FRAME_POINTS = 12_000
+_BEYOND_DOUBT = 0.9
+"""A cloud with fewer points than a frame is an object if it gets a class with this score."""
 
 
 def classify(store: Store, file: Cloud, options: ClassifyOptions, clock: Clock) -> Classification:
-    model = _model_to(store, "classify", named_model(store, options))
-    result = classify_object(SampledCloud(file), model, options.up_vector, options.top_k, clock)
+    model, cloud = store.object_model("classify", options.model), SampledCloud(file)
+    result = classify_object(cloud, model, options.up_vector, options.top_k, clock)
+    if not (result.uncertain or _is_plainly_an_object(cloud, result.score, model)):
+        result.uncertain = Survey(cloud.without_no_hits(), store.surveyor).scene_score > 0.5
+        clock.lap("survey")
     clock.lap("finish")
     return result
 
 
 def segment(store: Store, file: Cloud, options: SegmentOptions, clock: Clock) -> Segmentation:
     named = named_model(store, options)
-    mode = _implied_mode(options, named)
-    # The named model labels an object's parts, or else names a scene's objects.
-    segmenter = _model_to(store, "segment", named if mode == "object" else None)
-    classifier = _model_to(store, "classify", None if mode == "object" else named)
-    cloud, up = SampledCloud(file), options.up_vector
-    parts, layout = None, None
-    # A small cloud is most likely an object, and is one if its category is beyond doubt.
-    if mode == "object" or (mode == "auto" and len(cloud.points) < _FRAME_POINTS):
-        parts = segment_object(cloud, segmenter, up, options.category, clock)
-    if mode == "scene":
-        layout = layout_of(cloud, up, clock)
-    elif mode == "auto" and (parts is None or parts.uncertain):
-        layout = find_scene(cloud, store.judge, up, clock)
-    if layout:
-        result = segment_scene(cloud, layout, classifier, clock)
+    mode, cloud = _implied_mode(options, named), SampledCloud(file)
+    if mode == "object":
+        result = _segment_parts(store, cloud, options.model, options, clock)
+    elif mode == "scene":
+        result = _segment_scene(store, cloud.without_no_hits(), None, options, clock)
     else:
-        result = parts or segment_object(cloud, segmenter, up, None, clock)
+        result = _segment_either(store, cloud, options, clock)
     clock.lap("finish")
     return result
 
 
 def fields_needed(store: Store, options: Options) -> list[str]:
     """The per-point fields, beside x, y and z, that the answer may draw on."""
-    model = named_model(store, options) or store.get(DEFAULTS["classify"])
-    return list(chain(*NORMAL_FIELDS)) if model.manifest.input.normals else []
+    fields: list[str] = []
+    for model in store.defaults if options.model is None else [store.get(options.model)]:
+        if isinstance(model, SceneModel):
+            fields += channel_fields(model.manifest.input)
+        elif model.manifest.input.normals:
+            fields += chain(*NORMAL_FIELDS)
+    return fields
 
 
-def named_model(store: Store, options: Options) -> Model | None:
+def named_model(store: Store, options: Options) -> ObjectModel | SceneModel | None:
     return None if options.model is None else store.get(options.model)
 
 
-def _model_to(store: Store, task: Task, named: Model | None) -> Model:
-    model = named or store.get(DEFAULTS[task])
-    if model.manifest.labels.task != task:
-        fitting = [m.name for m in store.models.values() if m.manifest.labels.task == task]
-        raise Unusable(f"model {model.name!r} cannot {task} an object: use {', '.join(fitting)}")
-    return model
-
-
-def _implied_mode(options: SegmentOptions, named: Model | None) -> str:
-    if options.mode == "scene" and options.category is not None:
-        raise Unusable("category is for one object, not a scene: drop it or mode=scene")
-    names_a_segmenter = named is not None and named.manifest.labels.task == "segment"
-    if options.mode == "auto" and (names_a_segmenter or options.category is not None):
+def _implied_mode(options: SegmentOptions, named: ObjectModel | SceneModel | None) -> str:
+    task = named and named.manifest.task
+    if options.category is not None and (options.mode == "scene" or task == "scene"):
+        raise Unusable("category is for one object, not a scene: drop it, or ask for mode=object")
+    if options.mode != "auto":
+        return options.mode
+    if task == "segment" or options.category is not None:
         return "object"
-    return options.mode
+    return "scene" if task == "scene" else "auto"
+
+
+def _segment_either(
+    store: Store, cloud: SampledCloud, options: SegmentOptions, clock: Clock
+) -> Segmentation:
+    """A named classifier is for a scene's objects, so the default segmenter finds any parts."""
+    parts = None
+    if len(cloud.points) < _FRAME_POINTS:
+        parts = _segment_parts(store, cloud, None, options, clock)
+        model = store.object_model("segment", None)
+        if _is_plainly_an_object(cloud, parts.category_score or 0, model):
+            return parts
+    frame = cloud.without_no_hits()
+    survey = Survey(frame, store.surveyor)
+    clock.lap("survey")
+    if survey.scene_score > 0.5:
+        result = _segment_scene(store, frame, survey, options, clock)
+    else:
+        result = parts or _segment_parts(store, cloud, None, options, clock)
+    if 1 - HABITS.sure < survey.scene_score < HABITS.sure:
+        result.doubt()
+    return result
+
+
+def _is_plainly_an_object(cloud: SampledCloud, score: float, model: ObjectModel) -> bool:
+    """Whether to spare it the survey. Only a model that knows what else there is can tell."""
+    if len(cloud.points) < _FEWEST_SCENE_POINTS:
+        return True
+    small = len(cloud.points) < _FRAME_POINTS
+    return small and model.manifest.none_of_these and score > _BEYOND_DOUBT
+
+
+def _segment_parts(
+    store: Store, cloud: SampledCloud, name: str | None, options: SegmentOptions, clock: Clock
+) -> Segmentation:
+    model = store.object_model("segment", name)
+    return segment_object(cloud, model, options.up_vector, options.category, clock)
+
+
+def _segment_scene(
+    store: Store, cloud: ValidCloud, survey: Survey | None, options: SegmentOptions, clock: Clock
+) -> Segmentation:
+    named = named_model(store, options)
+    model = named if isinstance(named, SceneModel) else None
+    namer = store.object_model("classify", options.model) if named and not model else None
+    framing = model.manifest.framing if model else None
+    up, unit = options.up_vector, options.metres_per_unit
+    if framing and (framing.setting is None or (up is not None and unit)):
+        up = parse_up(framing.up) if up is None else up
+        reading = Reading(framing.setting, up, unit or framing.metres_per_unit, uncertain=False)
+    else:
+        reading = (survey or Survey(cloud, store.surveyor)).read(
+            framing.setting if framing else None, up, unit
+        )
+        clock.lap("survey")
+    return segment_scene(cloud, model or store.scene_model(reading.setting), reading, namer, clock)

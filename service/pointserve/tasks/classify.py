@@ -4,7 +4,7 @@ import numpy as np
 
 from pointserve.arrays import Doubles
 from pointserve.inputs.sampled import SampledCloud
-from pointserve.runtime.store import Model
+from pointserve.runtime.model import ObjectModel
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.objects import is_uncertain, object_inputs, run, scores_of
 from pointserve.tasks.results import (
@@ -15,7 +15,7 @@ from pointserve.tasks.results import (
 
 
 def classify_object(
-    cloud: SampledCloud, model: Model, up: Doubles | None, top_k: int, clock: Clock
+    cloud: SampledCloud, model: ObjectModel, up: Doubles | None, top_k: int, clock: Clock
 ) -> Classification:
     (outputs,) = run(model, [object_inputs(cloud, model, up)], clock)
     scores, classes = scores_of(model, outputs), model.manifest.labels.classes

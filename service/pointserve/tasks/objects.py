@@ -3,32 +3,32 @@
 from pointserve.arrays import Doubles, Feeds
 from pointserve.errors import Unusable
 from pointserve.inputs.sampled import SampledCloud
-from pointserve.runtime.store import Model
+from pointserve.runtime.model import ObjectModel
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.scores import class_scores
 
 
-def run(model: Model, items: list[Feeds], clock: Clock) -> list[Feeds]:
+def run(model: ObjectModel, items: list[Feeds], clock: Clock) -> list[Feeds]:
     clock.lap("prepare")
     outputs = model.run(items)
     clock.lap("network")
     return outputs
 
 
-def scores_of(model: Model, outputs: Feeds) -> Doubles:
+def scores_of(model: ObjectModel, outputs: Feeds) -> Doubles:
     return class_scores(outputs["logits"], model.manifest.labels, model.manifest.calibration)
 
 
-def is_uncertain(model: Model, score: float) -> bool:
+def is_uncertain(model: ObjectModel, score: float) -> bool:
     return bool(score < model.manifest.calibration.threshold)
 
 
-def object_inputs(cloud: SampledCloud, model: Model, up: Doubles | None) -> Feeds:
+def object_inputs(cloud: SampledCloud, model: ObjectModel, up: Doubles | None) -> Feeds:
     require_up(model, up)
     return cloud.inputs(model.manifest.input, up)
 
 
-def require_up(model: Model, up: Doubles | None) -> None:
+def require_up(model: ObjectModel, up: Doubles | None) -> None:
     if up is None and model.manifest.input.up == "required":
         raise Unusable(
             f"model {model.name!r} only works on upright shapes, so it needs to know which "

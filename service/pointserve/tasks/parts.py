@@ -5,7 +5,7 @@ import numpy as np
 from pointserve.arrays import Doubles
 from pointserve.errors import Unusable, quoted
 from pointserve.inputs.sampled import SampledCloud
-from pointserve.runtime.store import Model
+from pointserve.runtime.model import ObjectModel
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.objects import is_uncertain, object_inputs, run, scores_of
 from pointserve.tasks.results import (
@@ -18,7 +18,7 @@ from pointserve.tasks.scores import choose_parts
 
 
 def segment_object(
-    cloud: SampledCloud, model: Model, up: Doubles | None, category: str | None, clock: Clock
+    cloud: SampledCloud, model: ObjectModel, up: Doubles | None, category: str | None, clock: Clock
 ) -> Segmentation:
     manifest, labels = model.manifest, model.manifest.labels
     given = _category_index(model, category)
@@ -54,7 +54,7 @@ def segment_object(
     )
 
 
-def _category_index(model: Model, category: str | None) -> int | None:
+def _category_index(model: ObjectModel, category: str | None) -> int | None:
     classes = model.manifest.labels.classes
     if category is None:
         if model.manifest.input.needs_category and len(classes) > 1:

@@ -80,6 +80,12 @@ class Segmentation:
     input: Input
     scene: Scene | None = None
 
+    def doubt(self) -> None:
+        """No segment can be trusted where the answer as a whole cannot."""
+        self.uncertain = True
+        for segment in self.segments:
+            segment.uncertain = True
+
 
 def measure(segments: list[Segment], points: Points, labels: Indices) -> None:
     """Fill in each segment's size, centroid and box."""

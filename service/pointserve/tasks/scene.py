@@ -1,82 +1,131 @@
-"""Answers about a whole sensor frame: its surfaces, and the class of each object among them."""
+"""A whole sensor frame's surfaces and objects."""
 
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from pointserve.arrays import Doubles, Points
-from pointserve.geometry.layout import Layout, lay_out
+from pointserve.arrays import Doubles, Indices, Points
+from pointserve.geometry.boxes import box_spans
 from pointserve.geometry.planes import Plane
 from pointserve.geometry.points import group
+from pointserve.geometry.pose import turn_upright
 from pointserve.geometry.thinning import thin
+from pointserve.geometry.voxels import REACH, count_points, voxelise
+from pointserve.inputs.channels import read_channels
 from pointserve.inputs.sample import build_inputs
-from pointserve.inputs.sampled import SampledCloud
-from pointserve.runtime.store import Model
+from pointserve.inputs.valid import ValidCloud
+from pointserve.runtime.manifest import UNNAMED
+from pointserve.runtime.model import ObjectModel, SceneModel
 from pointserve.tasks.clock import Clock
-from pointserve.tasks.objects import is_uncertain, require_up, run, scores_of
-from pointserve.tasks.results import Segment, Segmentation, measure, rounded
+from pointserve.tasks.objects import is_uncertain, run, scores_of
+from pointserve.tasks.results import Box, Scene, Segment, Segmentation, measure, rounded
+from pointserve.tasks.scene_network import run_scene
+from pointserve.tasks.scene_segments import OTHER, find_segments
+from pointserve.tasks.survey import Reading
 
-PROBE_POINTS = 2048
-_FEWEST_SCENE_POINTS = 500
-_LEVEL = np.cos(np.radians(25))
-_VERTICAL = np.sin(np.radians(25))
-
-
-def find_scene(
-    cloud: SampledCloud, judge: Model, up: Doubles | None, clock: Clock
-) -> Layout | None:
-    """The layout, if `judge` doubts that the cloud is of any class and it has a large surface."""
-    if len(cloud.points) < _FEWEST_SCENE_POINTS:
-        return None
-    (outputs,) = run(judge, [cloud.inputs(judge.manifest.input, None)], clock)
-    fills_an_image = cloud.file.height > 1 and 2 * len(cloud.points) > len(cloud.file.points)
-    if scores_of(judge, outputs).sum() > (0.98 if fills_an_image else 0.9):
-        return None
-    layout = layout_of(cloud, up, clock)
-    return layout if layout.planes else None
+_FEWEST_NODES = 100
+_MOST_ALONE = 0.3
+"""With fewer nodes, or a larger share of lone ones, a scene is not at its model's scale."""
+_MOST_NAMED = 256
+_FEWEST_POINTS_TO_NAME = 32
 
 
-def layout_of(cloud: SampledCloud, up: Doubles | None, clock: Clock) -> Layout:
-    layout = lay_out(cloud.points, cloud.sample(PROBE_POINTS), up)
-    clock.lap("layout")
-    return layout
+@dataclass(frozen=True)
+class Grid:
+    """Where a scene's cells lie in its file's frame."""
+
+    origin: Doubles
+    axes: Doubles
+    cell: float
+
+    @classmethod
+    def over(cls, cloud: ValidCloud, reading: Reading, cell_metres: float) -> "Grid":
+        cell, origin = cell_metres / reading.metres_per_unit, cloud.box.mean(axis=0)
+        if (cloud.box[1] - origin).sum() * np.sqrt(3) > REACH * cell:
+            origin = np.quantile(cloud.points, 0.5, axis=0, method="lower").astype(np.float64)
+        return cls(origin, turn_upright(reading.up).astype(np.float64), cell)
+
+    def plane_in_file(self, plane: Plane) -> list[float]:
+        normal = plane.normal @ self.axes
+        normal /= np.linalg.norm(normal)
+        return [*normal.tolist(), float(plane.offset * self.cell - normal @ self.origin)]
 
 
-def segment_scene(cloud: SampledCloud, layout: Layout, model: Model, clock: Clock) -> Segmentation:
-    up = layout.up
-    require_up(model, up)
-    grouped, starts = group(cloud.points, layout.labels, layout.objects)
-    segments = _name_objects([grouped[a:b] for a, b in pairwise(starts)], model, up, clock)
-    segments += [Segment(_role(p, up), "surface", rounded(p.score), False) for p in layout.planes]
-    segments.append(Segment("other", "other", 0.0, True))
-    measure(segments, cloud.points, layout.labels)
-    return Segmentation(
+def segment_scene(
+    cloud: ValidCloud, model: SceneModel, reading: Reading, namer: ObjectModel | None, clock: Clock
+) -> Segmentation:
+    """`namer`, if given, names the objects in the scene model's place."""
+    plan = model.manifest.input
+    grid = Grid.over(cloud, reading, plan.cell)
+    channels = read_channels(plan, cloud)
+    voxels, cell_of = voxelise(cloud.points, grid.origin, grid.axes / grid.cell, channels)
+    said = run_scene(model, voxels, clock)
+    found = find_segments(model.manifest, voxels, count_points(cell_of, len(voxels.keys)), said)
+
+    segments = [*found.segments, Segment("other", "other", 0.0, True)]
+    # Both `OTHER` and a point in no cell are -1, which wraps to the last of each.
+    labels = (np.append(found.labels, np.int32(OTHER)) % len(segments)).take(cell_of)
+    for segment, box in zip(segments, _boxes(cloud.points, labels, grid, found.axes), strict=False):
+        segment.box = box
+    for segment, plane in zip(segments[len(found.axes) :], found.planes, strict=False):
+        segment.plane = plane and grid.plane_in_file(plane)
+    if namer:
+        segments = _renamed(segments, cloud.points, labels, namer, reading.up, clock)
+    measure(segments, cloud.points, labels)
+    out_of_scale = len(voxels.keys) < _FEWEST_NODES or said["alone"].mean() > _MOST_ALONE
+    result = Segmentation(
         mode="scene",
         category=None,
         category_score=None,
-        uncertain=not layout.planes,
+        uncertain=False,
         segments=segments,
-        labels=cloud.in_file_order(layout.labels),
-        model=model.name,
+        labels=cloud.in_file_order(labels),
+        model=(namer or model).name,
         input=cloud.describe(),
+        scene=Scene(model.name, reading.up.tolist(), reading.metres_per_unit),
     )
+    if reading.uncertain or out_of_scale:
+        result.doubt()
+    return result
 
 
-def _name_objects(
-    objects: list[Points], model: Model, up: Doubles | None, clock: Clock
+def _boxes(points: Points, labels: Indices, grid: Grid, upright_axes: Doubles) -> list[Box]:
+    if not len(upright_axes):
+        return []
+    from scipy.spatial.transform import Rotation  # Slow to import, and objects never need it.
+
+    axes = upright_axes @ grid.axes
+    low, high = box_spans(points, labels, grid.origin, axes).transpose(1, 0, 2)
+    centres = grid.origin + np.einsum("na,naj->nj", (low + high) / 2, axes)
+    turns = Rotation.from_matrix(axes.transpose(0, 2, 1)).as_quat(canonical=True)
+    return list(map(Box, centres.tolist(), (high - low).tolist(), turns.tolist()))
+
+
+def _renamed(
+    segments: list[Segment],
+    points: Points,
+    labels: Indices,
+    namer: ObjectModel,
+    up: Doubles,
+    clock: Clock,
 ) -> list[Segment]:
-    plan, classes = model.manifest.input, model.manifest.labels.classes
-    items = [build_inputs(plan, thin(points, plan.points).points, up) for points in objects]
-    return [
-        Segment(classes[s.argmax()], "object", rounded(s.max()), is_uncertain(model, s.max()))
-        for s in (scores_of(model, outputs) for outputs in run(model, items, clock))
+    """With the classifier's names and classes. What it has no class for has no `class_id`."""
+    plan, classes = namer.manifest.input, namer.manifest.labels.classes
+    grouped, starts = group(
+        points, labels, min(sum(s.kind == "object" for s in segments), _MOST_NAMED)
+    )
+    objects = [grouped[a:b] for a, b in pairwise(starts) if b - a >= _FEWEST_POINTS_TO_NAME]
+    items = [build_inputs(plan, thin(o, plan.points).points, up) for o in objects]
+    renamed = [
+        replace(s, name=UNNAMED, score=0.0, uncertain=True, class_id=None)
+        if s.kind == "object"
+        else replace(s, class_id=None)
+        for s in segments
     ]
-
-
-def _role(plane: Plane, up: Doubles | None) -> str:
-    """Without units a table cannot be told from a floor, so both are a `support`."""
-    assert up is not None
-    slope = plane.normal @ up
-    if abs(slope) > _LEVEL:
-        return "ceiling" if slope < 0 and plane.members.mean(axis=0) @ up > 0 else "support"
-    return "wall" if abs(slope) < _VERTICAL else "slope"
+    for segment, outputs in zip(renamed, run(namer, items, clock), strict=False):
+        scores = scores_of(namer, outputs)
+        segment.class_id = int(scores.argmax())
+        segment.name, segment.score = classes[segment.class_id], rounded(scores.max())
+        segment.uncertain = is_uncertain(namer, scores.max())
+    return renamed

@@ -1,29 +1,22 @@
-"""Everything that decides a training run, apart from the data."""
+"""Everything that decides an object model's training run, apart from the data."""
 
-from pathlib import Path
 from typing import Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from pointserve.errors import ModelError, explain
 from pointserve.inputs.plan import Plan
-from pointserve.records import Stored
 from pointserve_models.data.augment import Augmentation
 from pointserve_models.data.dataset import Dataset
 from pointserve_models.networks import Architecture
+from pointserve_models.training.schedule import Schedule
 
-RECIPE_FILE = "recipe.json"
 _FINE_TUNING_SHAPES = 8000
 
 
-class Recipe(Stored):
-    description: str = ""
+class Recipe(Schedule):
     architecture: Architecture
     augmentation: Augmentation = Augmentation()
-    epochs: PositiveInt
     batch_size: int = Field(default=64, ge=4)
-    learning_rate: PositiveFloat = 3e-3
-    weight_decay: float = 0.05
     label_smoothing: float = 0.2
     balance: float = Field(default=0.5, ge=0, le=1)
     """0 draws classes as often as the data has them, 1 equally often."""
@@ -35,7 +28,6 @@ class Recipe(Stored):
     """The share of the run, from its start, with half the points, centres and ball members."""
     sparser_share: float = Field(default=0, ge=0, lt=1)
     """The share of the run, from its start, with only a quarter of the centres and ball members."""
-    seed: int = 0
 
     @model_validator(mode="after")
     def _suits_the_network(self) -> Self:
@@ -56,13 +48,6 @@ class Recipe(Stored):
                 search["size"] //= fewer if search["kind"] == "ball" else 1
         labelled = min(plan.labelled, self.labelled_points, stored["points"])
         return Plan.model_validate(stored | {"labelled": labelled})
-
-
-def read_recipe(path: Path) -> Recipe:
-    try:
-        return Recipe.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise ModelError(f"{path} is not a recipe: {explain(error)}") from error
 
 
 def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
