@@ -5,22 +5,25 @@ from pathlib import Path
 
 from tests.support import run_server
 
-from benchmarks import paths, readers, versus
+from benchmarks import frames, paths, readers, versus
 
-SECTIONS = ("versus", "stages", "requests", "frames", "readers", "sampling", "footprint")
+SECTIONS = ("versus", "frames", "scaling", "stages", "requests", "readers", "sampling", "footprint")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
 parser.add_argument("--peer", help="another server to time: a script that takes its port")
-parser.add_argument("--frames", nargs="+", type=Path, default=[], help="organized RGB-D PCD files")
+parser.add_argument(
+    "--frames", nargs="+", type=Path, default=[], help="in metres; default: examples"
+)
 arguments = parser.parse_args()
 
-with run_server() as server:
+with run_server() as server, versus.other_servers(arguments.peer) as others:
     sections = {
-        "versus": lambda: versus.compare(server, arguments.peer),
+        "versus": lambda: versus.compare(server, others),
         "stages": lambda: paths.stages(server),
         "requests": lambda: paths.requests(server),
-        "frames": lambda: paths.frames(server, arguments.frames),
+        "frames": lambda: frames.compare(server, others, arguments.frames),
+        "scaling": frames.scaling,
         "readers": lambda: (paths.readers(), readers.against_libraries()),
         "sampling": paths.sampling,
         "footprint": paths.footprint,

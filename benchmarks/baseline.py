@@ -1,7 +1,7 @@
 """This service as it is usually built: FastAPI uploads, fpsample, SciPy and plain PointNet++ SSG.
 
 The weights are random, so only its timing means anything. It reads float32 xyz binary PLY only.
-Usage: python -m benchmarks.baseline onnx|torch PORT
+Usage: python -m benchmarks.baseline PORT
 """
 
 import logging
@@ -68,10 +68,8 @@ def prepare(points, segment):
     return [offsets1, offsets2, members2, centres2, *links]
 
 
-def load(runtime, segment):
+def load(segment):
     network = Ssg(segment).eval().requires_grad_(False)
-    if runtime == "torch":
-        return lambda points: network(*map(torch.from_numpy, prepare(points, segment))).numpy()
     example = prepare(np.random.default_rng(0).random((2048, 3), np.float32), segment)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -86,9 +84,9 @@ def load(runtime, segment):
     )[0]
 
 
-def create_app(runtime):
+def create_app():
     app, rng = FastAPI(), np.random.default_rng(0)
-    classifier, segmenter = load(runtime, False), load(runtime, True)
+    classifier, segmenter = load(segment=False), load(segment=True)
 
     def read(file, count):
         cloud = np.frombuffer(file.file.read().partition(b"end_header\n")[2], "<f4").reshape(-1, 3)
@@ -114,4 +112,4 @@ def create_app(runtime):
 
 
 if __name__ == "__main__":
-    uvicorn.run(create_app(sys.argv[1]), port=int(sys.argv[2]), log_level="warning")
+    uvicorn.run(create_app(), port=int(sys.argv[1]), log_level="warning")

@@ -18,8 +18,7 @@ import psutil
 from tests.support import CHAIR, furnished_floor, ply, run_server, wait_until
 
 from benchmarks import nuisances
-from benchmarks.paths import peak_memory
-from benchmarks.tools import Connection, get, heading, row, send, table_cloud, upload
+from benchmarks.tools import Connection, get, heading, peak_memory, row, send, table_cloud, upload
 from pointserve.api.memory import bound
 from pointserve.settings import Settings
 

@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import fpsample
 import numpy as np
@@ -15,10 +14,9 @@ import onnx
 import open3d
 import psutil
 import torch
-from scipy.spatial import cKDTree
 from tests.support import CHAIR_FILE, COMMAND, PCD_ENCODINGS, PLY_ENCODINGS, pcd, ply, run_server
 
-from benchmarks.tools import get, heading, medians, row, send, table_cloud, upload
+from benchmarks.tools import get, heading, medians, peak_memory, row, send, table_cloud, upload
 from pointserve.client import Client
 from pointserve.formats import read_cloud
 from pointserve.geometry.neighbours import farthest_points
@@ -63,10 +61,10 @@ def requests(server):
     heading("Median ms", *(f"{count:,} points" for count in counts))
     targets = [f"/segment?format={output}" for output in ("json", "npy", "ply", "pcd")]
     with Client(server.url) as client:
-        for model in client.models():
+        for model in (model for model in client.models() if model["task"] != "scene"):
             told = "&category=table" * (model["task"] == "segment")
             targets.append(f"/{model['task']}?model={model['name']}&up=z{told}")
-        for target in [*targets, "/segment?mode=scene"]:
+        for target in targets:
             sends = (partial(send, server.port, upload(target, data)) for data in files)
             row(f"`{target}`", *medians(*sends, seconds=0.6))
         calls = (partial(client.segment, read_cloud(data).points) for data in files)
@@ -108,38 +106,6 @@ def _multiply_adds(model):
     return sum(np.prod(size(node.output[0])) * size(node.input[0])[1] for node in products)
 
 
-def frames(server, files):
-    """640x480 frames as ROS lays them out, from the client's call to its labels."""
-    heading("Scene mode, median ms", "pointserve", "Open3D and SciPy", "times faster")
-    for path in files:
-        cloud = read_cloud(path.read_bytes())
-        message = SimpleNamespace(
-            fields=[SimpleNamespace(name=n, offset=4 * i, datatype=7) for i, n in enumerate("xyz")],
-            data=np.pad(cloud.points.astype(np.float32), [(0, 0), (0, 5)]).tobytes(),
-            height=cloud.height,
-            width=cloud.width,
-            point_step=32,
-            row_step=32 * cloud.width,
-            is_bigendian=False,
-        )
-        with Client(server.url) as client:
-            times = medians(partial(client.segment, message), partial(_usual_steps, cloud.points))
-        row(path.name, *times, times[1] / times[0])
-
-
-def _usual_steps(points):
-    points = points[np.isfinite(points).all(axis=1)].astype(float)
-    voxel = float(np.median(points[:, 2])) / 100
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).voxel_down_sample(
-        voxel
-    )
-    _, plane = cloud.segment_plane(voxel, 3, 100)
-    labels, rest = np.full(len(cloud.points), -2), np.ones(len(cloud.points), bool)
-    rest[plane] = False
-    labels[rest] = cloud.select_by_index(plane, invert=True).cluster_dbscan(2.5 * voxel, 5)
-    return labels[cKDTree(cloud.points).query(points, workers=-1)[1]]
-
-
 def footprint():
     heading("Start-up and memory", "measured")
     for arguments in (["--help"], ["classify", CHAIR_FILE]):
@@ -160,8 +126,3 @@ def footprint():
             )
     row("Ready, s", ready)
     row("Resident when idle, MB", idle / 1e6)
-
-
-def peak_memory(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])

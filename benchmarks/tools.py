@@ -74,14 +74,17 @@ class Connection:
         self.streams = None
 
 
-def medians(*actions, seconds=3.0):
-    """Milliseconds for each action, taken in alternating bursts so that all meet the same noise."""
-    times = [[] for _ in actions]
-    for _ in range(3):
+def medians(*actions, seconds=4.0):
+    """Milliseconds for each action, taken in short turns so that all meet the same noise.
+
+    A turn's first call is not counted: it finds the caches full of the others' data.
+    """
+    times, stop = [[] for _ in actions], time.perf_counter() + seconds
+    while time.perf_counter() < stop or len(times[0]) < 3:
         for action, taken in zip(actions, times, strict=True):
             action()
-            stop = time.perf_counter() + seconds / 3 / len(actions)
-            while (started := time.perf_counter()) < stop:
+            turn_ends = time.perf_counter() + 0.03
+            while (started := time.perf_counter()) < turn_ends:
                 action()
                 taken.append(1e3 * (time.perf_counter() - started))
     return list(map(statistics.median, times))
@@ -110,3 +113,8 @@ def row(*cells):
         for c in cells
     )
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def peak_memory(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])

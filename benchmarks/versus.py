@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -23,23 +23,26 @@ from benchmarks.tools import (
 CLIENTS, SECONDS = 32, 5
 
 
-def compare(server, peer):
-    baseline = [sys.executable, "-m", "benchmarks.baseline"]
-    commands = {"baseline": [*baseline, "onnx"], "eager PyTorch": [*baseline, "torch"]}
+@contextmanager
+def other_servers(peer):
+    commands = {"baseline": [sys.executable, "-m", "benchmarks.baseline"]}
     commands |= {"peer": [sys.executable, peer]} if peer else {}
     with ExitStack() as stack:
-        others = {name: stack.enter_context(other_server(*c)) for name, c in commands.items()}
-        latency(server, others)
-        throughput({"pointserve": server, "baseline": others["baseline"]})
+        yield {name: stack.enter_context(other_server(*c)) for name, c in commands.items()}
+
+
+def compare(server, others):
+    latency(server, others)
+    throughput({"pointserve": server, "baseline": others["baseline"]})
 
 
 def latency(server, others):
-    heading("Median ms, one client", "points", "pointserve", *others, "times faster than baseline")
+    heading("Median ms, one client", "points", "pointserve", *others, "times faster than the best")
     cases = [(route, n) for route in ("/classify", "/segment") for n in (2048, 10_000, 250_000)]
     for target, count in [*cases, ("/classify?model=pointnet2-ssg&up=z", 2048)]:
         request = upload(target, ply(table_cloud(count)))
         times = medians(*(partial(send, s.port, request) for s in [server, *others.values()]))
-        row(f"`{target}`", f"{count:,}", *times, times[1] / times[0])
+        row(f"`{target}`", f"{count:,}", *times, min(times[1:]) / times[0])
 
 
 def throughput(servers):
