@@ -8,7 +8,7 @@ from support import CHAIR
 from pointserve.geometry.grid import bounds, cells, scramble
 from pointserve.geometry.mesh import sample_surface
 from pointserve.geometry.points import group, select, summarise, valid_points
-from pointserve.geometry.thinning import draw_as_dense, lowest_cells, thin, to_unit_sphere
+from pointserve.geometry.thinning import lowest_cells, thin, to_unit_sphere
 
 rngs = st.integers(0, 999).map(np.random.default_rng)
 
@@ -52,16 +52,10 @@ def test_outliers_do_not_shrink_the_shape(distance):
     assert sample.radius == pytest.approx(thin(CHAIR, 1024).radius, rel=0.1)
 
 
-def test_a_dense_patch_is_evened_out_by_one_draw_and_kept_by_the_other():
+def test_a_dense_patch_is_evened_out():
     rng = np.random.default_rng(0)
     square = np.concatenate([rng.random((9000, 3)), rng.random((9000, 3)) * 0.2]) * [1, 1, 0]
-    sample = thin(square, 1024)
-
-    def share_in_patch(points):
-        return ((points * sample.radius + sample.centre) < 0.2).all(axis=1).mean()
-
-    assert share_in_patch(sample.points) < 0.2
-    assert share_in_patch(draw_as_dense(square, sample, 1024)) == pytest.approx(0.52, abs=0.05)
+    assert (square[thin(square, 1024).source] < 0.2).all(axis=1).mean() < 0.2
 
 
 def test_a_mesh_is_sampled_evenly_by_area_in_any_face_order():

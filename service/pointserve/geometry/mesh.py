@@ -4,9 +4,33 @@ import numpy as np
 
 from pointserve.arrays import Doubles, Indices, Points
 from pointserve.geometry.grid import bounds, cells, scramble
+from pointserve.geometry.thinning import thin
 from pointserve.jit import kernel
 
 _SEED_GRID = 1024
+_ROUGH_POINTS = 512
+_FARTHEST_FACE = 3.0
+"""In radii of the rest of the surface."""
+
+
+def main_faces(vertices: Points, triangles: Indices) -> tuple[Indices, float]:
+    """Those that are not far from the rest, and their share of the area.
+
+    A far face would leave all others one seed to share, and so has to go before sampling.
+    """
+    middles, areas = _measure(vertices, triangles)
+    total = areas.sum()
+    if not total > 0:
+        return triangles, 1.0
+    seeds = np.arange(len(triangles), dtype=np.int32)
+    rough = thin(
+        _draw(vertices, triangles, areas * (_ROUGH_POINTS / total), seeds)[0], _ROUGH_POINTS
+    )
+    reach = _FARTHEST_FACE * rough.radius
+    if np.abs(bounds(middles) - rough.centre).max() <= reach:
+        return triangles, 1.0
+    near = (np.abs(middles - rough.centre) <= reach).all(axis=1)
+    return triangles[near], float(areas[near].sum() / total)
 
 
 def sample_surface(vertices: Points, triangles: Indices, count: int) -> tuple[Doubles, Indices]:

@@ -37,6 +37,15 @@ def select(points: Points, mask: Mask) -> Points:
 
 
 @kernel
+def within(points: Points, low: Doubles, high: Doubles) -> Mask:
+    inside = np.ones(len(points), np.bool_)
+    for i in range(len(points)):
+        for axis in range(3):
+            inside[i] &= (low[axis] <= points[i, axis]) & (points[i, axis] <= high[axis])
+    return inside
+
+
+@kernel
 def group(points: Points, labels: Indices, count: int) -> tuple[Points, Indices]:
     """The points labelled 0 to `count` - 1, in order of label, and where each label's begin."""
     starts = np.zeros(count + 1, np.int32)

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from pointserve.arrays import Doubles, Floats, Indices, Mask, Points
 from pointserve.geometry.grid import bounds, cell_centres, cells, extent, scramble
+from pointserve.geometry.points import select, within
+from pointserve.geometry.strays import main_body
 from pointserve.jit import kernel
 
 LATTICE = 512
 _UNIT_BOX = np.array([[0.0] * 3, [1.0] * 3])
 _POOL_FACTOR = 3
 _EVEN_GRID = 64
-_STRAY_GRID = 16
-_STRAY_SHARE = 1 / 400
-_MAX_ZOOMS = 4
+_MAX_ZOOMS = 8
+_UNSEEN_MARGIN = 0.05
+"""How far, in its widths, an object may reach beyond the points that were drawn from it."""
 
 
 class Sample(NamedTuple):
@@ -29,42 +31,49 @@ class Sample(NamedTuple):
     source: Indices
     centre: Doubles
     radius: float
+    share: float
+    """How much of the cloud it stands for. The rest lies apart."""
 
 
 def thin(points: Points, count: int) -> Sample:
     """At most `count` distinct points, in random order, evened out and without strays."""
-    source = None
+    source, share = None, 1.0
     for zoom in range(_MAX_ZOOMS + 1):
         box = bounds(points)
-        found = cells(points, box, LATTICE)
-        pool = lowest_cells(found, _POOL_FACTOR * count)
-        # In a box of its own, the sample is the same to the bit in any unit and at any place,
-        # and so are the many ties between distances on a lattice.
-        snapped, size = cell_centres(found[pool], _UNIT_BOX, LATTICE), extent(box)
-        company = accompanied(snapped)
-        collapsed = len(pool) < min(count, len(points) // 4)
-        if not company.all():
-            pool, snapped = pool[company], snapped[company]
-        if zoom == _MAX_ZOOMS:
+        pool, snapped, core, kept = _draw(points, box, _POOL_FACTOR * count)
+        share *= kept
+        if core is None or zoom == _MAX_ZOOMS:
             break
-        # Far outliers leave the object only a corner of the lattice: lay it again without them.
-        inner = box[0] + bounds(snapped) * size
-        core = _near_median(points) if collapsed else _near_box(points, box, inner)
-        if core is None:
-            break
-        points, source = points[core], np.flatnonzero(core) if source is None else source[core]
-    chosen = spread_out(snapped, count)
+        # Laid again without the strays, the lattice is the one that the object alone would get.
+        points = select(points, core)
+        source = np.flatnonzero(core) if source is None else source[core]
+    chosen, size = spread_out(snapped, count), extent(box)
     unit, centre, radius = to_unit_sphere(snapped.take(chosen, axis=0))
     picked = pool[chosen] if source is None else source[pool[chosen]].astype(np.int32)
-    return Sample(unit, picked, box[0] + centre * size, radius * size)
+    return Sample(unit, picked, box[0] + centre * size, radius * size, share)
 
 
-def _near_box(points: Points, box: Doubles, inner: Doubles) -> Mask | None:
-    """The points around `inner`, if it is much smaller than their `box`."""
-    if not extent(box) / LATTICE < extent(inner) < 0.7 * extent(box):
-        return None
-    margin = 0.05 * extent(inner) + extent(box) / LATTICE
-    return np.asarray(((points >= inner[0] - margin) & (points <= inner[1] + margin)).all(axis=1))
+def _draw(points: Points, box: Doubles, count: int) -> tuple[Indices, Doubles, Mask | None, float]:
+    """Rows of `points` in the main body, and their places on the lattice; the points to draw from
+    instead, if strays have widened `box`; and the body's share of the cloud."""
+    found = cells(points, box, LATTICE)
+    pool = lowest_cells(found, count)
+    # In a box of its own, the sample is the same to the bit in any unit and at any place,
+    # and so are the many ties between distances on a lattice.
+    snapped, weights = cell_centres(found[pool], _UNIT_BOX, LATTICE), np.ones(len(pool))
+    every_cell = len(pool) < count
+    if every_cell and 2 * len(pool) < len(points):
+        # Far strays may have squeezed the object into fewer cells than they take themselves.
+        if (core := _near_median(points)) is not None:
+            return pool, snapped, core, float(core.mean())
+        occupied, crowds = np.unique(found, return_counts=True)
+        weights *= crowds[np.searchsorted(occupied, found[pool])]
+    body, share = main_body(snapped, weights, 1 / LATTICE), 1.0
+    if not body.all():
+        pool, snapped, share = pool[body], snapped[body], float(np.average(body, weights=weights))
+    elif every_cell:
+        return pool, snapped, None, share
+    return pool, snapped, _near(points, box, bounds(snapped), every_cell), share
 
 
 def _near_median(points: Points) -> Mask | None:
@@ -75,6 +84,15 @@ def _near_median(points: Points) -> Mask | None:
         return None
     near: Mask = distances <= 10 * np.quantile(distances[distances > 0], 0.8)
     return None if near.all() else near
+
+
+def _near(points: Points, box: Doubles, body: Doubles, exact: bool) -> Mask | None:
+    """The points around `body`, a box on the lattice, unless that is about all of their `box`."""
+    margin = extent(box) * (1 / LATTICE + (0 if exact else _UNSEEN_MARGIN * extent(body)))
+    low, high = box[0] + body * extent(box)
+    if max((low - box[0]).max(), (box[1] - high).max()) < 2 * margin:
+        return None
+    return within(points, low - margin, high + margin)
 
 
 def lowest_cells(found: Indices, count: int) -> Indices:
@@ -113,30 +131,6 @@ def _first_per_hash(keys: NDArray[np.uint64], count: int) -> Indices:
             firsts[kept] = keys[i] & np.uint64(0xFFFFFFFF)
             kept += 1
     return firsts[:kept]
-
-
-@kernel
-def accompanied(points: Doubles) -> Mask:
-    """False for strays: points with almost nothing in their own or the adjoining coarse cells."""
-    side = _STRAY_GRID
-    found = cells(points, bounds(points), side)
-    counts = np.zeros(side**3, np.int32)
-    for cell in found:
-        counts[cell] += 1
-    few = int(len(points) * _STRAY_SHARE)
-    company = np.ones(len(points), np.bool_)
-    for i, cell in enumerate(found):
-        if counts[cell] > few:
-            continue
-        x, y, z = cell // side**2, cell // side % side, cell % side
-        around = 0
-        for a in range(max(x - 1, 0), min(x + 2, side)):
-            for b in range(max(y - 1, 0), min(y + 2, side)):
-                for c in range(max(z - 1, 0), min(z + 2, side)):
-                    around += counts[(a * side + b) * side + c]
-        company[i] = around > few
-    # A cloud that is mostly strays is just sparse.
-    return company if 2 * company.sum() > len(points) else np.ones(len(points), np.bool_)
 
 
 @kernel

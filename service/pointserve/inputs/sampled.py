@@ -1,5 +1,6 @@
 """Draw an object's sample, from its points or its surface, and carry labels back from it."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from pointserve.arrays import Doubles, Feeds, Floats, Indices
 from pointserve.errors import Unusable
 from pointserve.formats import Cloud
 from pointserve.geometry.carry import UNSET, carry_labels
-from pointserve.geometry.mesh import sample_surface
+from pointserve.geometry.mesh import main_faces, sample_surface
 from pointserve.geometry.normals import face_normals, unit
+from pointserve.geometry.spikes import without_spikes
 from pointserve.geometry.thinning import Sample, thin
 from pointserve.inputs.plan import Plan
 from pointserve.inputs.sample import build_inputs
@@ -24,10 +26,21 @@ _SURFACE_FACTOR = 1.25
 class SampledCloud(ValidCloud):
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
-        self.triangles = cloud.triangles
-        if self.triangles is not None and not self.whole:
-            self.triangles = self.triangles[self.mask[self.triangles].all(axis=1)]
         self._samples: dict[int, tuple[Sample, Indices | None]] = {}
+
+    @property
+    def triangles(self) -> Indices | None:
+        """A mesh's faces, less spikes and far specks."""
+        return self._surface[0]
+
+    @cached_property
+    def _surface(self) -> tuple[Indices | None, float]:
+        vertices, triangles = self.file.points, self.file.triangles
+        if triangles is not None and not self.whole:
+            triangles = triangles[self.mask[triangles].all(axis=1)]
+        if triangles is None or not (self.is_mesh and len(triangles)):
+            return None, 1.0
+        return main_faces(vertices, without_spikes(vertices, triangles, self.box))
 
     def sample(self, count: int) -> Sample:
         return self._draw(count)[0]
@@ -87,4 +100,4 @@ class SampledCloud(ValidCloud):
         if len(surface) < FEWEST_POINTS:
             return None
         sample = thin(surface, count)
-        return sample, faces[sample.source]
+        return sample._replace(share=sample.share * self._surface[1]), faces[sample.source]

@@ -1,18 +1,21 @@
 """A cloud without its invalid points, and the way back to the file's order."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from pointserve.arrays import Doubles, Indices
+from pointserve.arrays import Indices
 from pointserve.errors import Unusable
 from pointserve.formats import Cloud
 from pointserve.geometry.grid import bounds
+from pointserve.geometry.markers import markers
 from pointserve.geometry.no_hits import no_hits
 from pointserve.geometry.points import select, valid_points
 
 INVALID = -1
+_MOST_MARKERS = 4
+_FEWEST_CORNERS = 0.25
+"""Per point. A file with fewer corners of faces is a cloud with some stray faces."""
 
 
 @dataclass
@@ -31,7 +34,10 @@ class Input:
 class ValidCloud:
     def __init__(self, cloud: Cloud) -> None:
         self.file = cloud
-        self.mask = valid_points(cloud.points, cloud.triangles is None)
+        self.is_mesh = cloud.triangles is not None and (
+            cloud.triangles.size >= _FEWEST_CORNERS * len(cloud.points)
+        )
+        self.mask = valid_points(cloud.points, not self.is_mesh)
         count = np.count_nonzero(self.mask)
         if not len(cloud.points):
             raise Unusable("the cloud is empty: its header declares 0 points")
@@ -40,12 +46,19 @@ class ValidCloud:
                 f"none of the {len(cloud.points)} points is valid: all are NaN, infinite or "
                 "(0, 0, 0). Check that the sensor returned anything"
             )
-        self.whole = count == len(cloud.points)
-        self.points = cloud.points if self.whole else select(cloud.points, self.mask)
+        self.points = cloud.points if count == len(self.mask) else select(cloud.points, self.mask)
+        self.box = bounds(self.points)
+        if not self.is_mesh:
+            self._drop_markers()
+        self.whole = len(self.points) == len(self.mask)
 
-    @cached_property
-    def box(self) -> Doubles:
-        return bounds(self.points)
+    def _drop_markers(self) -> None:
+        for _ in range(_MOST_MARKERS):
+            if (marked := markers(self.points, self.box)) is None:
+                return
+            self.mask[self.mask] = ~marked
+            self.points = select(self.points, ~marked)
+            self.box = bounds(self.points)
 
     def without_no_hits(self) -> "ValidCloud":
         """As a sensor's frame, in which what lies at the maximum range is invalid too."""

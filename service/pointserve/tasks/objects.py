@@ -7,6 +7,8 @@ from pointserve.runtime.model import ObjectModel
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.scores import class_scores
 
+_WHOLE_SHARE = 0.75
+
 
 def run(model: ObjectModel, items: list[Feeds], clock: Clock) -> list[Feeds]:
     clock.lap("prepare")
@@ -21,6 +23,11 @@ def scores_of(model: ObjectModel, outputs: Feeds) -> Doubles:
 
 def is_uncertain(model: ObjectModel, score: float) -> bool:
     return bool(score < model.manifest.calibration.threshold)
+
+
+def is_scattered(cloud: SampledCloud, model: ObjectModel) -> bool:
+    """Whether the answer is about only one of several things that lie apart."""
+    return cloud.sample(model.manifest.input.points).share < _WHOLE_SHARE
 
 
 def object_inputs(cloud: SampledCloud, model: ObjectModel, up: Doubles | None) -> Feeds:

@@ -7,7 +7,7 @@ from pointserve.errors import Unusable, quoted
 from pointserve.inputs.sampled import SampledCloud
 from pointserve.runtime.model import ObjectModel
 from pointserve.tasks.clock import Clock
-from pointserve.tasks.objects import is_uncertain, object_inputs, run, scores_of
+from pointserve.tasks.objects import is_scattered, is_uncertain, object_inputs, run, scores_of
 from pointserve.tasks.results import (
     Segment,
     Segmentation,
@@ -29,7 +29,7 @@ def segment_object(
 
     scores = scores_of(model, outputs)
     index = int(scores.argmax()) if given is None else given
-    uncertain = is_uncertain(model, scores[index])
+    uncertain = is_uncertain(model, scores[index]) or is_scattered(cloud, model)
     distinct = len(cloud.sample(manifest.input.points).points)
     logits = outputs["point_logits"][:distinct, labels.part_columns(index)]
     parts, part_scores = choose_parts(logits, manifest.calibration)
