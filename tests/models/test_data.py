@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import CHAIR, ply, table_mesh
+from support import CHAIR, furnished_floor, ply, table_mesh
 
 from pointserve.errors import Unusable
+from pointserve.runtime.manifest import Labels
 from pointserve_models.data.augment import Augmentation, augment, graft
 from pointserve_models.data.dataset import UNLABELLED, clean_shape
 from pointserve_models.data.folders import read_dataset
-from pointserve_models.data.simulation import scenes, sensor
+from pointserve_models.data.simulation import sensor
+from pointserve_models.data.supplements import Supplement, read_supplement
 
 SOME = CHAIR[:600]
 UPRIGHT = clean_shape(SOME[:, [0, 2, 1]] * [1, -1, 1], 0).points
@@ -115,13 +117,19 @@ def test_a_sensor_sees_the_near_half_of_a_ball():
 @given(st.integers(0, 9999))
 def test_any_augmentation_keeps_points_and_labels_in_step(seed):
     rng, shape = np.random.default_rng(seed), clean_shape(UPRIGHT, 0, UPRIGHT[:, 2] > 0, UPRIGHT)
-    how = Augmentation(single_view=0.4, all_round_scan=0.3, table_patch=0.4, outliers=0.5)
+    how = Augmentation(
+        single_view=0.3,
+        sparse_view=0.2,
+        all_round_scan=0.3,
+        hidden=0.5,
+        table_patch=0.4,
+        outliers=0.5,
+    )
     varied, up = augment(shape, how, rng)
     assert len(varied.points) == len(varied.parts) == len(varied.normals) >= 16
     assert up is None or np.linalg.norm(up) == pytest.approx(1)
     low, high = (varied.points[varied.parts == part, 2] for part in (0, 1))
     assert not (len(low) and len(high)) or low.mean() < high.mean()
-    assert np.isfinite(scenes.scene([shape], rng)).all()
 
 
 @given(st.integers(0, 9999))
@@ -130,3 +138,39 @@ def test_a_graft_reports_the_share_of_points_that_the_donor_gave(seed):
     grafted, share = graft(shape, clean_shape(SOME[:300], 1), np.random.default_rng(seed))
     assert grafted.label == 0 and 0 < share < 0.5
     assert (grafted.parts == UNLABELLED).mean() == pytest.approx(share)
+
+
+def test_a_mesh_is_a_class_beside_folders_of_examples(tmp_path, open3d):
+    vertices, quads = table_mesh()
+    write(tmp_path / "table.ply", ply(vertices[:, [0, 2, 1]] * 1000, faces=quads))
+    for index in range(2):
+        write(tmp_path / "chair" / f"{index}.ply", ply(SOME))
+    dataset = read_dataset(tmp_path, up="y")
+    assert dataset.labels.classes == ("chair", "table")
+    tables = [shape for shape in dataset.train if shape.label == 1]
+    whole = next(shape for shape in tables if not shape.captured)
+    assert np.ptp(whole.points, axis=0).argmin() == 2
+    assert len({len(shape.points) for shape in tables if shape.captured}) > 100
+
+    write(tmp_path / "vase.ply", ply(SOME))
+    with pytest.raises(Unusable, match=r"vase.ply: it has no faces"):
+        read_dataset(tmp_path)
+
+
+def test_supplements_are_cut_from_the_frames_that_are_not_held_out(tmp_path):
+    points, owners = furnished_floor()
+    for name in ("kept", "held"):
+        write(tmp_path / "rooms/train" / f"{name}.ply", ply(points, label=owners > 0))
+    write(tmp_path / "rooms/labels.txt", "floor\nseat\n")
+    source = Supplement(
+        kind="cutouts", share=0.1, folder="rooms", classes={"chair": ["seat"]}, held_out=["h*"]
+    )
+    labels, rng = Labels(classes=("bed", "chair")), np.random.default_rng(0)
+    chairs = read_supplement(tmp_path, source, labels, rng).shapes
+    assert {shape.label for shape in chairs} == {1} and all(shape.captured for shape in chairs)
+    assert [len(shape.points) for shape in chairs].count(3500) == 2
+
+    frames = read_supplement(tmp_path, source.model_copy(update={"kind": "frames"}), labels, rng)
+    assert [shape.label for shape in frames.shapes] == [2] * 3
+    with pytest.raises(Unusable, match="lacks: chair"):
+        read_supplement(tmp_path, source, Labels(classes=("bed",)), rng)

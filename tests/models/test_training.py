@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from support import CHAIR, ROOT, ply, run_command
+from support import CHAIR, ROOT, ply, run_here
 
 from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
@@ -54,11 +54,11 @@ def log_of(folder):
 
 def test_own_classes_from_files_to_a_served_and_evaluated_model(classes, tmp_path):
     out = tmp_path / "models" / "mine"
-    result = run_command("train", classes, "-o", out, "--epochs", 25, "--up", "y")
+    result = run_here("train", classes, "-o", out, "--epochs", 25, "--up", "y")
     assert result.returncode == 0, result.stderr
     assert not (out / "state.pt").exists()
 
-    result = run_command("evaluate", out, classes, "--up", "y", "--write", "--report", tmp_path)
+    result = run_here("evaluate", out, classes, "--up", "y", "--write", "--report", tmp_path)
     assert "8 shapes of the validation split" in result.stdout, result.stderr
     report = (tmp_path / "mine.md").read_text()
     assert "| wide | 4 |" in report and "| points | 64 | 128 | 256 | 512 | 1024 |" in report
@@ -158,7 +158,7 @@ def test_a_segmenter_that_must_be_told_the_category_is_evaluated(tmp_path):
         parts=[np.select([CHAIR[:, 1] > 468, CHAIR[:, 1] > 432], [0, 1], 2)] * 2,
         part_names=["chair_back", "chair_seat", "chair_leg"],
     )
-    result = run_command("evaluate", "pointnet2-ssg-parts", tmp_path)
+    result = run_here("evaluate", "pointnet2-ssg-parts", tmp_path)
     assert result.returncode == 0, result.stderr
     figures = dict(line.split() for line in result.stdout.splitlines()[1:])
     assert float(figures["miou_up"]) > 0.8

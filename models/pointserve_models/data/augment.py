@@ -3,9 +3,12 @@
 Nothing here turns, moves or scales a shape as a whole: the inputs do not depend on that.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from pydantic import model_validator
 
 from pointserve.arrays import Doubles, Floats
 from pointserve.geometry.grid import bounds
@@ -13,6 +16,7 @@ from pointserve.geometry.pose import project
 from pointserve.records import Record
 from pointserve_models.data.dataset import Shape
 from pointserve_models.data.simulation import sensor
+from pointserve_models.data.simulation.chance import log_uniform
 
 UP = np.array([0.0, 0.0, 1.0])
 _FEWEST_POINTS = 48
@@ -31,7 +35,11 @@ class Augmentation(Record):
     tipped: float = 0.0
     """Laid on its side. Tall, thin shapes are ten times as likely to be."""
     single_view: float = 0.0
+    sparse_view: float = 0.0
+    """What hidden point removal leaves of the shape's own points."""
     all_round_scan: float = 0.0
+    hidden: float = 0.0
+    """The share of views and scans that lose a piece, as if behind something or out of frame."""
     dropout: float = 0.15
     """Thinned to between 100 and 800 points."""
     input_dropout: float = 0.0
@@ -44,22 +52,24 @@ class Augmentation(Record):
     flipped_axes: float = 0.1
     """The share of frame axes that are reversed."""
     non_objects: float = 0.04
-    scenes_are_non_objects: bool = False
+    """Replaced by noise, a plane, a line or one of the `--outsiders`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, data: object) -> object:
+        """Stored recipes may have this key. Scenes now come from a recipe's `supplements`."""
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if key != "scenes_are_non_objects"}
+        return data
 
 
 def augment(shape: Shape, how: Augmentation, rng: Generator) -> tuple[Shape, Doubles | None]:
     """The varied shape, and the `up` that comes with it."""
-    up = UP
-    shape = _deform(shape, how, rng)
-    shape = _tip_over(shape, how.tipped, rng)
-    capture = rng.random()
-    if capture < how.single_view:
-        shape, up = _single_view(shape, 2 * how.table_patch, rng)
-    else:
-        if capture < how.single_view + how.all_round_scan:
-            shape = _all_round_scan(shape, rng)
-        if rng.random() < how.table_patch / 2:
-            shape = shape.with_clutter(_table_patch(shape.points, rng))
+    shape, up = _deform(shape, how, rng), UP
+    if not shape.captured:
+        shape, up = _capture(_tip_over(shape, how.tipped, rng), how, rng)
+    if shape.captured and rng.random() < how.hidden:
+        shape = _hide_a_piece(shape, rng)
     shape = _drop_points(shape, how, rng)
     if rng.random() < how.noise:
         jitter = rng.standard_normal(shape.points.shape, np.float32)
@@ -120,7 +130,33 @@ def _tip_over(shape: Shape, share: float, rng: Generator) -> Shape:
     return shape.transformed(np.diag([1, 1, rng.choice([-1, 1])]) @ swap)
 
 
-def _single_view(shape: Shape, table_share: float, rng: Generator) -> tuple[Shape, Doubles]:
+def _capture(shape: Shape, how: Augmentation, rng: Generator) -> tuple[Shape, Doubles]:
+    chances = np.cumsum([how.single_view, how.sparse_view, how.all_round_scan])
+    captured = replace(shape, captured=True)
+    match np.searchsorted(chances, rng.random(), side="right"):
+        case 0:
+            return single_view(captured, 2 * how.table_patch, rng)
+        case 1:
+            eye = rng.uniform(2, 5) * sensor.direction(rng)
+            seen = sensor.unhidden(shape.points, eye, log_uniform(30, 400, rng))
+            return captured.take(seen) if len(seen) >= _FEWEST_POINTS else shape, UP
+        case 2:
+            shape = _all_round_scan(captured, rng)
+    if rng.random() < how.table_patch / 2:
+        shape = shape.with_clutter(_table_patch(shape.points, rng))
+    return shape, UP
+
+
+def _hide_a_piece(shape: Shape, rng: Generator) -> Shape:
+    if rng.random() < 0.5:
+        nearness = _along(shape.points, sensor.direction(rng, -90, 30))
+    else:
+        across = project(shape.points, sensor.camera_frame(sensor.direction(rng, 0, 60))[:2])
+        nearness = -np.abs((across - rng.normal(0, 0.4, 2)) * rng.uniform(0.3, 1, 2)).max(axis=1)
+    return _keep(shape, nearness.argsort().argsort() < rng.uniform(0.6, 0.95) * len(nearness))
+
+
+def single_view(shape: Shape, table_share: float, rng: Generator) -> tuple[Shape, Doubles]:
     eye = sensor.direction(rng, -5, 65) if rng.random() < 0.7 else sensor.direction(rng)
     dense = sensor.refill(shape, rng)
     if eye[2] > 0.1 and rng.random() < table_share:

@@ -1,5 +1,6 @@
 """Draw training batches: pick shapes, vary them, and prepare them as the service would."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,11 +15,13 @@ from pointserve.inputs.plan import Plan
 from pointserve.inputs.sample import Disturbance, build_inputs, stack
 from pointserve_models.data.augment import UP, Augmentation, augment, flip_axes, graft
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape
-from pointserve_models.data.simulation import non_objects, scenes
+from pointserve_models.data.simulation import non_objects
+from pointserve_models.data.simulation.chance import pick
+from pointserve_models.data.supplements import Pool
 
 Batch = dict[str, Tensor]
 """A network's inputs, with `category`, a segmenter's `parts` and, in training, the class and share
-of a graft's `donor`."""
+of a graft's `donor`, and whether the shape is one that teachers are asked about: `taught`."""
 
 
 def prepare(
@@ -45,6 +48,7 @@ class Sampler:
     how: Augmentation
     outsiders: list[Shape]
     """Objects of other classes than the data set's."""
+    supplements: Sequence[Pool] = ()
 
     @cached_property
     def _labels(self) -> np.typing.NDArray[np.int64]:
@@ -63,25 +67,30 @@ class Sampler:
     def draw(self, index: int, plan: Plan, rng: Generator) -> Feeds:
         """`plan` is this sampler's own, or a cheaper form of it."""
         shape = donor = self.dataset.train[index]
-        share = 0.0
-        if rng.random() < self.how.non_objects:
+        share, taught = 0.0, False
+        if pool := self._supplement(rng):
+            shape, up = augment(pool.draw(rng), self.how, rng)
+        elif rng.random() < self.how.non_objects:
             shape, up = self._none_of_these(rng)
         else:
             if rng.random() < self.how.grafted:
                 donor = self.dataset.train[rng.integers(len(self.dataset.train))]
                 shape, share = graft(shape, donor, rng)
             shape, up = augment(shape, self.how, rng)
+            taught = not shape.captured
         disturb = partial(flip_axes, up_given=up is not None, share=self.how.flipped_axes, rng=rng)
         grafted = {"donor": np.array(donor.label), "donor_share": np.array(share, np.float32)}
-        return prepare(plan, shape, up, disturb) | grafted
+        return prepare(plan, shape, up, disturb) | grafted | {"taught": np.array(taught)}
+
+    def _supplement(self, rng: Generator) -> Pool | None:
+        shares = [pool.share for pool in self.supplements]
+        return pick([*self.supplements, None], rng, [*shares, 1 - sum(shares)])
 
     def _none_of_these(self, rng: Generator) -> tuple[Shape, Doubles | None]:
         label = len(self.dataset.labels.classes)
         if self.outsiders and rng.random() < 0.55:
-            outsider = self.outsiders[rng.integers(len(self.outsiders))]
-            return augment(Shape(outsider.points, label), self.how, rng)
-        if self.how.scenes_are_non_objects and rng.random() < 0.75:
-            points = scenes.scene(self.dataset.train, rng)
-        else:
-            points = (non_objects.noise_ball if rng.random() < 0.4 else non_objects.bare_plane)(rng)
-        return Shape(points, label), UP if rng.random() < self.how.up_given else None
+            return augment(Shape(pick(self.outsiders, rng).points, label), self.how, rng)
+        make = pick(
+            [non_objects.noise_ball, non_objects.bare_plane, non_objects.line], rng, [3, 4, 2]
+        )
+        return Shape(make(rng), label), UP if rng.random() < self.how.up_given else None

@@ -27,11 +27,13 @@ class Shape:
     parts: Indices | None = None
     """Per point, an index into its class's parts, or `UNLABELLED`."""
     normals: Floats | None = None
+    captured: bool = False
+    """Whether it is only what a sensor saw, so that there is no view of it left to simulate."""
 
     def take(self, rows: NDArray[np.integer]) -> "Shape":
         parts = None if self.parts is None else self.parts[rows]
         normals = None if self.normals is None else self.normals[rows]
-        return Shape(self.points.take(rows, axis=0), self.label, parts, normals)
+        return Shape(self.points.take(rows, axis=0), self.label, parts, normals, self.captured)
 
     def moved(self, points: NDArray[np.floating]) -> "Shape":
         """With each point shifted too little to turn its normal."""
@@ -79,11 +81,12 @@ def clean_shape(
     label: int,
     parts: NDArray[Any] | None = None,
     normals: NDArray[Any] | None = None,
+    captured: bool = False,
 ) -> Shape:
     """A shape from points that are all valid."""
     scaled = to_unit_sphere(np.ascontiguousarray(points, np.float64))[0]
     numbers = None if parts is None else parts.astype(np.int32)
-    return Shape(scaled, label, numbers, None if normals is None else unit(normals))
+    return Shape(scaled, label, numbers, None if normals is None else unit(normals), captured)
 
 
 def split_dataset(

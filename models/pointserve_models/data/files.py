@@ -1,10 +1,12 @@
-"""A user's own files: a folder per class, or files with a `label` for each point."""
+"""A user's own files: a folder or a mesh per class, or files with a `label` for each point."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -16,7 +18,9 @@ from pointserve.geometry.pose import turn_upright
 from pointserve.inputs.sampled import NORMAL_FIELDS, SampledCloud
 from pointserve.runtime.manifest import Labels, Provenance
 from pointserve_models.data.dataset import UNLABELLED, Dataset, Shape, hold_out
+from pointserve_models.data.own_meshes import examples_of, is_unlabelled_mesh, read_own_mesh
 
+T = TypeVar("T")
 NAMES_FILE = "labels.txt"
 _IGNORED = (*SUFFIXES, ".md", ".json", ".png", ".jpg", ".jpeg", ".mtl", ".db", ".ini")
 """Unless they are clouds: a .txt file may be one, or a README."""
@@ -27,23 +31,29 @@ _SPLITS = ("train", "test")
 
 
 def read_files(folder: Path, up: Doubles | None) -> Dataset:
-    """Files in `folder` itself are segmented ones. Files in its subfolders are classes."""
-    if any(path.is_file() and is_cloud_file(path) for path in folder.iterdir()):
+    """Subfolders are classes. So are the files in `folder` itself, unless they are labelled."""
+    loose = [path for path in files_in(folder) if path.parent == folder]
+    clouds = list(filter(is_cloud_file, loose))
+    if clouds and not is_unlabelled_mesh(clouds[0]):
         labels, shapes, test = *_read_segmented(folder, up), list[Shape]()
     else:
-        labels, shapes, test = _read_classes(folder, up)
+        labels, shapes, test = _read_classes(folder, loose if clouds else [], up)
     train, validation = hold_out(shapes, _VALIDATION_SHARE)
-    provenance = Provenance(data=f"{len(shapes)} of the user's own files")
+    provenance = Provenance(data=f"{len(files_in(folder))} of the user's own files")
     return Dataset(labels, train, validation, test, up is not None, provenance)
 
 
-def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape], list[Shape]]:
-    """Either CLASS/*, or train/CLASS/* beside test/CLASS/*."""
+def _read_classes(
+    folder: Path, meshes: list[Path], up: Doubles | None
+) -> tuple[Labels, list[Shape], list[Shape]]:
+    """CLASS.stl, and either CLASS/* or train/CLASS/* beside test/CLASS/*."""
     roots = [folder / split for split in _SPLITS] if (folder / "train").is_dir() else [folder]
-    classes = [p.name for p in sorted(roots[0].iterdir()) if p.is_dir() and p.name[0] != "."]
-    if len(classes) < 2:
+    folders = {p.name for p in roots[0].iterdir() if p.is_dir() and p.name[0] != "."}
+    modelled = {path.stem for path in meshes}
+    classes = sorted(folders | modelled)
+    if len(classes) < 2 and not meshes:
         raise Unusable(
-            f"{folder} needs a folder for each of at least two classes, "
+            f"{folder} needs a folder for each of at least two classes, a mesh for each class, "
             "or files that have a label field"
         )
     files = {
@@ -53,18 +63,19 @@ def _read_classes(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]
         for path in files_in(root / name)
     }
     counts = Counter(files.values())
-    if few := [name for label, name in enumerate(classes) if counts[0, label] < 2]:
+    if few := [c for label, c in enumerate(classes) if counts[0, label] < 2 and c not in modelled]:
         raise Unusable(f"each class needs at least two files; these have fewer: {', '.join(few)}")
     splits: tuple[list[Shape], list[Shape]] = [], []
-    for shape, (split, label) in zip(
-        _read_all(list(files), up, False), files.values(), strict=True
-    ):
+    shapes = _read_all(list(files), partial(_read_shape, up=up, labelled=False))
+    for shape, (split, label) in zip(shapes, files.values(), strict=True):
         splits[split].append(replace(shape, label=label))
+    for path, mesh in zip(meshes, _read_all(meshes, partial(read_own_mesh, up=up)), strict=True):
+        splits[0].extend(examples_of(mesh, classes.index(path.stem), up is not None))
     return Labels(classes=tuple(classes)), *splits
 
 
 def _read_segmented(folder: Path, up: Doubles | None) -> tuple[Labels, list[Shape]]:
-    shapes = _read_all(files_in(folder), up, labelled=True)
+    shapes = _read_all(files_in(folder), partial(_read_shape, up=up, labelled=True))
     values = np.unique(np.concatenate([s.parts for s in shapes if s.parts is not None]))
     values = values[values != UNLABELLED]
     if len(shapes) < 2 or len(values) < 2:
@@ -93,16 +104,16 @@ def files_in(folder: Path) -> list[Path]:
     return [path for path in shown if is_cloud_file(path) or path.suffix.lower() not in _IGNORED]
 
 
-def _read_all(paths: list[Path], up: Doubles | None, labelled: bool) -> list[Shape]:
-    shapes, faults = [], []
+def _read_all(paths: list[Path], read: Callable[[Path], T]) -> list[T]:
+    contents, faults = [], []
     for path in tqdm(paths, "reading", unit="file", leave=False, delay=1, disable=None):
         try:
-            shapes.append(_read_shape(path, up, labelled))
+            contents.append(read(path))
         except (PointserveError, OSError) as error:
             faults.append(f"{path}: {error}")
     if faults:
         raise Unusable("\n  ".join(["fix or remove these files:", *faults]))
-    return shapes
+    return contents
 
 
 def _read_shape(path: Path, up: Doubles | None, labelled: bool) -> Shape:

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.random import Generator
-from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from pointserve.arrays import Doubles
 from pointserve_models.data.dataset import Shape
 from pointserve_models.data.simulation import sensor
 
@@ -29,7 +26,8 @@ class Condition:
         """The shape under this condition, shuffled, at a random scale and position."""
         shape = shape.take(rng.permutation(len(shape.points))[: self.points])
         if self.view_elevations:
-            shape = _seen_from(shape, sensor.direction(rng, *self.view_elevations))
+            eye = _EYE_DISTANCE * sensor.direction(rng, *self.view_elevations)
+            shape = shape.take(sensor.unhidden(shape.points, eye, _FLIP_RADIUS))
         turn = (
             Rotation.from_euler("z", rng.uniform(0, 7))
             if self.upright
@@ -37,15 +35,6 @@ class Condition:
         )
         points = turn.apply(shape.points + rng.normal(0, self.noise, shape.points.shape))
         return shape.moved((points + rng.uniform(-5, 5, 3)) * 10 ** rng.uniform(-1, 3))
-
-
-def _seen_from(shape: Shape, direction: Doubles) -> Shape:
-    """Hidden point removal (Katz, Tal and Basri, 2007), which training does not use."""
-    rays = shape.points - _EYE_DISTANCE * direction
-    ranges = np.linalg.norm(rays, axis=1, keepdims=True)
-    flipped = rays * (2 * _FLIP_RADIUS * ranges.max() / ranges - 1)
-    corners = ConvexHull(np.vstack([flipped, np.zeros(3)]), qhull_options="QJ").vertices
-    return shape.take(corners[corners < len(rays)])
 
 
 UPRIGHT = Condition("up", upright=True)

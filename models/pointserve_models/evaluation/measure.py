@@ -7,32 +7,33 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from pointserve.arrays import Doubles
-from pointserve.client import Client, ClientError
-from pointserve.errors import Unusable
+from pointserve.arrays import Doubles, Indices
+from pointserve.client import Client
+from pointserve.geometry.thinning import thin
+from pointserve.inputs.sampled import FEWEST_POINTS
 from pointserve.runtime.manifest import Labels, ObjectManifest
 from pointserve_models.data.dataset import Shape
 from pointserve_models.evaluation.conditions import Condition
 from pointserve_models.evaluation.metrics import calibration_error, shape_iou
 
 
-def merit_name(labels: Labels) -> str:
+def measure_name(labels: Labels) -> str:
     return "miou" if labels.parts else "accuracy"
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """One entry per shape. A refusal counts as wrong and uncertain."""
+    """One entry per shape. One with too few points to send counts as wrong and uncertain."""
 
     labels: np.typing.NDArray[np.int64]
-    merit: Doubles
+    marks: Doubles
     """1 or 0 for the class; for a segmenter, the shape's mean IoU."""
     right: np.typing.NDArray[np.bool_]
     scores: Doubles
     uncertain: np.typing.NDArray[np.bool_]
 
     def per_class(self) -> dict[int, float]:
-        return {int(c): float(self.merit[self.labels == c].mean()) for c in np.unique(self.labels)}
+        return {int(c): float(self.marks[self.labels == c].mean()) for c in np.unique(self.labels)}
 
     @property
     def calibration_error(self) -> float:
@@ -40,7 +41,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class ServedModel:
     client: Client
     model: str
     manifest: ObjectManifest
@@ -54,20 +55,12 @@ class Examiner:
                 continue
             if shape.parts is None:
                 right, score = answer["label"] == name, answer["score"]
-                merit = float(right)
+                mark = float(right)
             else:
                 right = answer["category"] == name or len(labels.classes) == 1
-                score, merit = answer["category_score"], 0.0
-                if right:
-                    names = labels.parts[shape.label]
-                    same = [
-                        names.index(s["name"]) if s["name"] in names else -1
-                        for s in answer["segments"]
-                    ]
-                    merit = shape_iou(
-                        np.take([*same, -1], answer["labels"]), shape.parts, len(names)
-                    )
-            rows.append((shape.label, merit, right, score, answer["uncertain"]))
+                score = answer["category_score"]
+                mark = _iou(answer, shape.parts, labels.parts[shape.label]) if right else 0.0
+            rows.append((shape.label, mark, right, score, answer["uncertain"]))
         return Outcomes(*map(np.array, zip(*rows, strict=True)))
 
     def share_flagged(self, shapes: list[Shape], condition: Condition) -> float:
@@ -86,9 +79,13 @@ class Examiner:
             name = labels.classes[shape.label] if labels else None
             if segments and told and name in self.manifest.labels.classes:
                 options["category"] = name
-            try:
-                yield shape, ask(shape.points, **options)
-            except (Unusable, ClientError) as error:
-                if "distinct points" not in str(error):
-                    raise
-                yield shape, None
+            sample = thin(shape.points, self.manifest.input.points)
+            yield (
+                shape,
+                None if len(sample.points) < FEWEST_POINTS else ask(shape.points, **options),
+            )
+
+
+def _iou(answer: dict[str, Any], truth: Indices, names: tuple[str, ...]) -> float:
+    same = [names.index(s["name"]) if s["name"] in names else -1 for s in answer["segments"]]
+    return shape_iou(np.take([*same, -1], answer["labels"]), truth, len(names))

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pointserve.runtime.manifest import Labels
-from pointserve_models.evaluation.measure import Outcomes, merit_name
+from pointserve_models.evaluation.measure import Outcomes, measure_name
 
 Sweeps = dict[str, dict[str, dict[float, float]]]
-"""Mean merit by the setting that is varied, the pose, and the setting's value."""
+"""Mean accuracy or IoU by the setting that is varied, the pose, and the setting's value."""
 
 _AXIS_LABELS = {"points": "points", "noise": "noise, standard deviation in radii"}
 
@@ -25,7 +25,7 @@ class Pages:
 
     def write(self, folder: Path) -> None:
         sections = [
-            f"# `{self.model}`: {merit_name(self.labels)}, in percent\n",
+            f"# `{self.model}`: {measure_name(self.labels)}, in percent\n",
             "Written by `pointserve evaluate`.\n",
             self._class_table(),
             f"## On {self.swept_shapes} of the shapes\n",
@@ -53,10 +53,10 @@ class Pages:
         figure = Figure((8, 3), dpi=100, layout="constrained")
         figure.suptitle(f"{self.model}, on {self.swept_shapes} shapes")
         by_points, by_noise = figure.subplots(1, 2, sharey=True)
-        by_points.set(xscale="log", ylabel=f"{merit_name(self.labels)}, %")
+        by_points.set(xscale="log", ylabel=f"{measure_name(self.labels)}, %")
         for axes, (setting, curves) in zip((by_points, by_noise), self.sweeps.items(), strict=True):
             for pose, curve in curves.items():
-                percent = [100 * merit for merit in curve.values()]
+                percent = [100 * value for value in curve.values()]
                 axes.plot(list(curve), percent, "o-", label=pose.replace("_", " "))
                 axes.set_xticks(list(curve), map(str, curve))
             axes.set_xlabel(_AXIS_LABELS[setting])
@@ -66,8 +66,8 @@ class Pages:
         return figure
 
 
-def _percent(merit: float) -> str:
-    return f"{100 * merit:.1f}"
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
 
 
 def _table(heading: list[str], rows: list[list[str]]) -> str:

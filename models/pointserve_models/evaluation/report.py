@@ -15,9 +15,9 @@ from pointserve.runtime.store import ZOO
 from pointserve.settings import Settings
 from pointserve_models.data.dataset import Dataset, Shape
 from pointserve_models.data.folders import read_dataset
-from pointserve_models.data.simulation import non_objects, scenes
+from pointserve_models.data.simulation import non_objects
 from pointserve_models.evaluation.conditions import ROTATED, SINGLE_VIEW, SPARSE, UPRIGHT, Condition
-from pointserve_models.evaluation.measure import Examiner, Outcomes, merit_name
+from pointserve_models.evaluation.measure import Outcomes, ServedModel, measure_name
 from pointserve_models.evaluation.pages import Pages, Sweeps
 from pointserve_models.evaluation.scenes import evaluate_scenes, held_out, score_frames
 from pointserve_models.training.scene_recipe import SceneRecipe
@@ -40,8 +40,8 @@ def evaluate_folder(
     manifest = read_manifest(folder)
     client = connect(url, folder)
     if isinstance(manifest, ObjectManifest):
-        examiner = Examiner(client, folder.name, manifest)
-        figures = _evaluate_objects(examiner, data, report, up, outsiders)
+        served = ServedModel(client, folder.name, manifest)
+        figures = _evaluate_objects(served, data, report, up, outsiders)
     elif isinstance(manifest, SceneManifest) and not (report or outsiders):
         figures = evaluate_scenes(client, folder, manifest, data, up)
     else:
@@ -79,9 +79,9 @@ def report_training(model: Path, data: Path, recipe: SceneRecipe) -> None:
 
 
 def _evaluate_objects(
-    examiner: Examiner, data: Path, report: Path | None, up: str | None, outsiders: Path | None
+    served: ServedModel, data: Path, report: Path | None, up: str | None, outsiders: Path | None
 ) -> dict[str, float]:
-    model, manifest, dataset = examiner.model, examiner.manifest, read_dataset(data, up)
+    model, manifest, dataset = served.model, served.manifest, read_dataset(data, up)
     if dataset.labels.task != manifest.task:
         raise Unusable(f"{model} is a model to {manifest.task}, but {data} is not such data")
     shapes = dataset.test or dataset.validation
@@ -94,24 +94,24 @@ def _evaluate_objects(
     conditions = poses + [
         c for c in (SPARSE, SINGLE_VIEW) if c.upright in {p.upright for p in poses}
     ]
-    outcomes = {c.name: examiner.measure(shapes, dataset.labels, c) for c in conditions}
+    outcomes = {c.name: served.measure(shapes, dataset.labels, c) for c in conditions}
     figures = _figures(outcomes, dataset)
     # A model that must be told the category takes the caller's word, and flags nothing.
     if not manifest.input.needs_category:
-        figures |= _flagged(examiner, shapes, poses[-1], outsiders)
+        figures |= _flagged(served, poses[-1], outsiders)
     if report:
         some = [
             shapes[i] for i in np.random.default_rng(0).permutation(len(shapes))[:_SWEEP_SHAPES]
         ]
-        sweeps = _sweep(examiner, some, dataset.labels, poses)
+        sweeps = _sweep(served, some, dataset.labels, poses)
         Pages(model, dataset.labels, outcomes, sweeps, len(some)).write(report)
     return figures
 
 
 def _figures(outcomes: dict[str, Outcomes], dataset: Dataset) -> dict[str, float]:
-    figures, measure = {}, merit_name(dataset.labels)
+    figures, measure = {}, measure_name(dataset.labels)
     for name, result in outcomes.items():
-        figures[f"{measure}_{name}"] = float(result.merit.mean())
+        figures[f"{measure}_{name}"] = float(result.marks.mean())
         figures[f"class_{measure}_{name}"] = float(np.mean(list(result.per_class().values())))
         # An upright condition tells a segmenter its category, so there is no guess to score.
         if not dataset.labels.parts or name in (ROTATED.name, SINGLE_VIEW.name):
@@ -120,30 +120,28 @@ def _figures(outcomes: dict[str, Outcomes], dataset: Dataset) -> dict[str, float
     return figures
 
 
-def _flagged(
-    examiner: Examiner, shapes: list[Shape], pose: Condition, outsiders: Path | None
-) -> dict[str, float]:
+def _flagged(served: ServedModel, pose: Condition, outsiders: Path | None) -> dict[str, float]:
     rng, draws = np.random.default_rng(1), range(_NON_OBJECTS)
     groups = {
         "noise_balls": [Shape(non_objects.noise_ball(rng), 0) for _ in draws],
         "planes": [Shape(non_objects.bare_plane(rng), 0) for _ in draws],
-        "scenes": [Shape(scenes.scene(shapes, rng), 0) for _ in draws],
+        "lines": [Shape(non_objects.line(rng), 0) for _ in draws],
     }
     if outsiders:
-        other, own = read_dataset(outsiders), examiner.manifest.labels.classes
+        other, own = read_dataset(outsiders), served.manifest.labels.classes
         strangers = other.test or other.validation
         groups["outsiders"] = [s for s in strangers if other.labels.classes[s.label] not in own]
-    return {f"uncertain_{name}": examiner.share_flagged(g, pose) for name, g in groups.items()}
+    return {f"uncertain_{name}": served.share_flagged(g, pose) for name, g in groups.items()}
 
 
 def _sweep(
-    examiner: Examiner, shapes: list[Shape], labels: Labels, poses: list[Condition]
+    served: ServedModel, shapes: list[Shape], labels: Labels, poses: list[Condition]
 ) -> Sweeps:
-    def merit(pose: Condition, setting: str, value: float) -> float:
+    def mean_mark(pose: Condition, setting: str, value: float) -> float:
         varied = replace(pose, **{setting: value})  # type: ignore[arg-type]
-        return float(examiner.measure(shapes, labels, varied).merit.mean())
+        return float(served.measure(shapes, labels, varied).marks.mean())
 
     return {
-        setting: {pose.name: {v: merit(pose, setting, v) for v in values} for pose in poses}
+        setting: {pose.name: {v: mean_mark(pose, setting, v) for v in values} for pose in poses}
         for setting, values in _SWEEPS.items()
     }

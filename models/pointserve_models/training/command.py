@@ -12,7 +12,9 @@ from pointserve.runtime.store import DEFAULTS
 from pointserve.tasks.options import SegmentOptions
 from pointserve_models.checkpoint import WEIGHTS_FILE, load_checkpoint
 from pointserve_models.data.folders import read_dataset
+from pointserve_models.data.supplements import read_supplement
 from pointserve_models.networks.pyramid import Pyramid
+from pointserve_models.training.course import seeded
 from pointserve_models.training.loop import LOG_FILE, STATE_FILE
 from pointserve_models.training.object_recipe import Recipe, fine_tuning
 from pointserve_models.training.objects import train_objects
@@ -118,9 +120,8 @@ def _train_objects(request: Request, recipe: Recipe | None, device: str) -> Reci
     dataset, start = read_dataset(request.data, request.up), request.start
     if recipe is None:
         start = start or DEFAULTS[dataset.labels.task]
-        design = load_checkpoint(_weights(start) or Path(DEFAULTS[dataset.labels.task]))[
-            1
-        ].architecture
+        _, card = load_checkpoint(_weights(start) or Path(DEFAULTS[dataset.labels.task]))
+        design = card.architecture
         if isinstance(design, Pyramid):
             raise ModelError(
                 f"these files are single objects, but {start} is a scene model: "
@@ -138,8 +139,10 @@ def _train_objects(request: Request, recipe: Recipe | None, device: str) -> Reci
         f"{len(dataset.train)} shapes to train on and {len(dataset.validation)} held out; {device}"
     )
     outsiders = read_dataset(request.outsiders) if request.outsiders else None
+    root, rng = request.data.absolute().parent, seeded(recipe)
+    pools = [read_supplement(root, source, dataset.labels, rng) for source in recipe.supplements]
     train_objects(
-        dataset, recipe, request.out, _weights(start), outsiders, request.teachers, device
+        dataset, recipe, request.out, _weights(start), outsiders, request.teachers, device, pools
     )
     print((request.out / LOG_FILE).read_text().splitlines()[-1])
     return recipe

@@ -18,7 +18,7 @@ class ObjectLoss(nn.Module):
 
     def __init__(self, labels: Labels, smoothing: float, teachers: list[nn.Module]) -> None:
         super().__init__()
-        self.smoothing, self.classes = smoothing, len(labels.classes)
+        self.smoothing = smoothing
         self.teachers = nn.ModuleList(teachers).requires_grad_(False)
         spans = [labels.part_columns(c) for c in range(len(labels.parts))] + [slice(0, 1)]
         starts, stops = torch.tensor([(span.start, span.stop) for span in spans]).T[..., None]
@@ -31,22 +31,22 @@ class ObjectLoss(nn.Module):
         one_hot = torch.eye(logits.shape[1], device=logits.device)
         donated = batch["donor_share"][:, None]
         truth = one_hot[batch["category"]].lerp(one_hot[batch["donor"]], donated)
-        loss = nn.functional.cross_entropy(logits, truth, label_smoothing=self.smoothing)
-        if self.teachers:
-            loss = loss.lerp(self._distillation_loss(outputs, batch), _DISTILLED_SHARE)
-        if "parts" not in batch:
-            return loss
-        return self._part_loss(outputs, batch) + _CLASS_WEIGHT_IN_SEGMENTERS * loss
-
-    def _distillation_loss(self, outputs: dict[str, Tensor], batch: Batch) -> Tensor:
-        """Cross-entropy against the teachers' mean scores, on the shapes that have a class."""
-        taught = torch.stack(
-            [teacher(batch)["logits"].float().softmax(1) for teacher in self.teachers]
-        )
         losses = nn.functional.cross_entropy(
-            outputs["logits"].float(), taught.mean(0), reduction="none"
+            logits, truth, reduction="none", label_smoothing=self.smoothing
         )
-        return (losses * (batch["category"] < self.classes)).mean()
+        if self.teachers and (taught := batch["taught"]).any():
+            theirs = self._distillation_losses(
+                logits[taught], {k: v[taught] for k, v in batch.items()}
+            )
+            losses = losses.index_put((taught,), losses[taught].lerp(theirs, _DISTILLED_SHARE))
+        if "parts" not in batch:
+            return losses.mean()
+        return self._part_loss(outputs, batch) + _CLASS_WEIGHT_IN_SEGMENTERS * losses.mean()
+
+    def _distillation_losses(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Cross-entropy against the teachers' mean scores."""
+        scores = [teacher(batch)["logits"].float().softmax(1) for teacher in self.teachers]
+        return nn.functional.cross_entropy(logits, torch.stack(scores).mean(0), reduction="none")
 
     def _part_logits(self, outputs: dict[str, Tensor], labels: Tensor) -> Tensor:
         """(batch, parts, points) for each shape's own class, padded with impossible parts."""

@@ -22,7 +22,6 @@ from pointserve_models.training.precision import fastest_precision
 _BATCH_SIZE = 32
 _QUICK_SHAPES = 600
 _SMALLEST_PARTS = (0.0, 0.002, 0.005, 0.01, 0.02)
-_CLEAN_SHARE_FLAGGED = 0.05
 _THRESHOLD_RANGE = (0.5, 0.8)
 
 
@@ -62,7 +61,7 @@ class Validation:
                 scores[f"miou{suffix}"] = float(np.mean([p.iou(Calibration()) for p in seen]))
         return scores
 
-    def calibrate(self, network: nn.Module) -> Calibration:
+    def calibrate(self, network: nn.Module, flagged_share: float) -> Calibration:
         """Fit on clean shapes, with and without `up`, and on as many varied as in training."""
         rng, how, plan = np.random.default_rng(0), self.sampler.how, self.sampler.plan
         cases = [(shape, up) for shape in self.shapes for up in self.ups.values()]
@@ -71,7 +70,7 @@ class Validation:
         temperature = _fit_temperature([(p.logits[None], [p.label]) for p in clean + varied])
         fitted = Calibration(temperature=temperature)
         best = [class_scores(p.logits, self.labels, fitted).max() for p in clean]
-        threshold = np.clip(np.quantile(best, _CLEAN_SHARE_FLAGGED), *_THRESHOLD_RANGE)
+        threshold = np.clip(np.quantile(best, flagged_share), *_THRESHOLD_RANGE)
         fitted = fitted.model_copy(update={"threshold": round(float(threshold), 3)})
         return _calibrate_parts(fitted, clean) if self.labels.parts else fitted
 

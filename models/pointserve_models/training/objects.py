@@ -12,10 +12,11 @@ from tqdm import tqdm
 from pointserve.errors import ModelError
 from pointserve.geometry.normals import estimate_normals
 from pointserve.inputs.plan import Plan
-from pointserve.runtime.manifest import ObjectManifest
+from pointserve.runtime.manifest import ObjectManifest, Provenance
 from pointserve_models.checkpoint import Card, load_checkpoint
 from pointserve_models.data.batches import Batch, Sampler, collate
 from pointserve_models.data.dataset import Dataset, Shape
+from pointserve_models.data.supplements import Pool
 from pointserve_models.training.course import seeded
 from pointserve_models.training.loop import fit, save_run, start_from
 from pointserve_models.training.object_loss import ObjectLoss
@@ -33,6 +34,7 @@ def train_objects(
     outsiders: Dataset | None = None,
     teachers: Sequence[Path] = (),
     device: str = "cpu",
+    supplements: Sequence[Pool] = (),
 ) -> None:
     """Leave weights, recipe and log in `folder`, resuming a run that was interrupted there."""
     plan = recipe.architecture.plan(segment=bool(dataset.labels.parts))
@@ -42,7 +44,9 @@ def train_objects(
         plan = plan.model_copy(update={"up": "ignored"})
     if plan.normals:
         dataset = _with_normals(dataset)
-    sampler = Sampler(dataset, plan, recipe.augmentation, _outsiders(outsiders, recipe))
+    sampler = Sampler(
+        dataset, plan, recipe.augmentation, _outsiders(outsiders, recipe), supplements
+    )
     course = ObjectCourse(sampler, recipe, [_teacher(t, plan, dataset) for t in teachers], device)
 
     provenance = dataset.provenance.model_copy(update={"description": recipe.description})
@@ -54,8 +58,10 @@ def train_objects(
     if start:
         card = start_from(network, card, start)
     fit(network, course, folder, device)
-    calibration = course.validation.calibrate(network)
-    save_run(folder, network, card.with_manifest(calibration=calibration), recipe)
+    calibration = course.validation.calibrate(network, recipe.flagged_share)
+    provenance = _credited(card.manifest.provenance, recipe.credits)
+    card = card.with_manifest(calibration=calibration, provenance=provenance)
+    save_run(folder, network, card, recipe)
 
 
 class ObjectCourse:
@@ -82,6 +88,11 @@ class ObjectCourse:
 
     def _plan_at(self, step: int) -> Plan:
         return self.recipe.plan_at(step / (self.recipe.epochs * self.steps), self.sampler.plan)
+
+
+def _credited(own: Provenance, more: Provenance) -> Provenance:
+    texts = {key: [getattr(own, key), text] for key, text in more}
+    return Provenance(**{key: "; ".join(filter(None, pair)) for key, pair in texts.items()})
 
 
 def _teacher(path: Path, plan: Plan, dataset: Dataset) -> nn.Module:

@@ -29,3 +29,14 @@ def bare_plane(rng: Generator) -> Floats:
             spots = np.round(spots * rng.integers(8, 30)) / 30
     heights = rng.normal(0, 0.012 * rng.random() ** 2, len(spots))
     return to_unit_sphere(np.column_stack([spots * [1, rng.uniform(0.4, 1)], heights]))[0]
+
+
+def line(rng: Generator) -> Floats:
+    """Straight, bent or wound, and from a hair to a rod in thickness."""
+    count = int(np.exp(rng.uniform(np.log(50), np.log(2000))))
+    along = (np.linspace(0, 1, count) if rng.random() < 0.5 else rng.random(count))[:, None]
+    points = along * rng.normal(size=3)
+    if rng.random() < 0.5:
+        points += np.sin(along * rng.uniform(1, 14) + rng.uniform(0, 7, 3)) * 0.4 * rng.random(3)
+    thickness = 0.015 * rng.random() * rng.integers(2)
+    return to_unit_sphere(points + rng.normal(0, thickness, points.shape))[0]

@@ -30,6 +30,11 @@ def oddment(rng: Generator) -> Mesh:
     return make(rng).standing()
 
 
+def nameless(rng: Generator) -> Mesh:
+    makers = [_lump, _assembly, _tool, _cloth, _toy, _ring]
+    return pick(makers, rng, [2, 4, 1, 1, 1, 1])(rng).standing()
+
+
 def _lump(rng: Generator) -> Mesh:
     length = log_uniform(0.06, 0.25, rng)
     return blob(length * rng.uniform((1, 0.4, 0.25), (1, 0.85, 0.9)), rng.uniform(0.12, 0.3), rng)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial import ConvexHull
 
 from pointserve.arrays import Doubles, Floats, Indices, Mask
 from pointserve.geometry.grid import bounds
@@ -53,6 +54,15 @@ def visible(points: Floats, eye: Doubles, rng: Generator, steepest: float = np.i
     pixels = int(np.clip(72 / np.sqrt(area + 1e-6), 36, 110))
     seen = project(points, camera_frame(eye))
     return _unoccluded(seen, pixels, rng.uniform(1.6, 4) / pixels, steepest)
+
+
+def unhidden(points: Floats, eye: Doubles, flip_radius: float) -> Indices:
+    """Hidden point removal (Katz, Tal and Basri, 2007), which needs no dense points."""
+    rays = points - eye
+    ranges = np.linalg.norm(rays, axis=1, keepdims=True)
+    flipped = rays * (2 * flip_radius * ranges.max() / ranges - 1)
+    corners = ConvexHull(np.vstack([flipped, np.zeros(3)]), qhull_options="QJ").vertices
+    return np.asarray(corners[corners < len(rays)])
 
 
 def one_per_pixel(points: Floats, eye: Doubles) -> Indices:
