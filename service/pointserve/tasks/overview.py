@@ -7,12 +7,10 @@ import numpy as np
 from pointserve.formats import Cloud
 from pointserve.runtime.store import Store
 from pointserve.tasks import choice
+from pointserve.tasks.agreement import agree
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.options import ClassifyOptions, SegmentOptions
 from pointserve.tasks.results import Classification, Segment, Segmentation, measure
-
-# ModelNet40's classes whose parts ShapeNetPart has under another name.
-_PART_CATEGORIES = {"cup": "mug", "desk": "table", "stool": "chair"}
 
 
 @dataclass
@@ -36,8 +34,8 @@ def overview(store: Store, cloud: Cloud, options: SegmentOptions, clock: Clock) 
     naming = choice.classify(store, cloud, asked, clock)
     if naming.uncertain and not answer.uncertain and not named:
         return Overview(answer)
-    agree = answer.category in (naming.label, _PART_CATEGORIES.get(naming.label))
-    return Overview(answer if agree else _without_parts(answer, naming, cloud), naming)
+    agreed = agree(naming.label, answer.category)
+    return Overview(answer if agreed else _without_parts(answer, naming, cloud), naming)
 
 
 def _without_parts(parts: Segmentation, naming: Classification, cloud: Cloud) -> Segmentation:
