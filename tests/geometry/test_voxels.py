@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
-from pointserve.geometry.grid import bounds
 from pointserve.geometry.links import NEIGHBOURS, link, list_children
 from pointserve.geometry.no_hits import no_hits
 from pointserve.geometry.planes import plane_if_flat, split_into_planes
@@ -97,17 +96,16 @@ def test_a_corners_three_planes_are_found_at_any_rotation(seed):
         assert (own == own[0]).mean() > 0.98 and abs(planes[own[0]].heights(points)).max() < 0.3
 
 
-@pytest.mark.parametrize("sensor", ["lidar", "camera", "ros camera"])
+@pytest.mark.parametrize("sensor", ["lidar", "camera", "tilted camera"])
 def test_returns_at_the_maximum_range_are_no_hits(sensor):
     rays = scatter(0, 2000, 0.5) * [1, 1, 0] + [0, 0, 1]
     if sensor == "lidar":
         rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     missed = np.arange(2000) % 3 > 0
     points = rays * np.where(missed, 10, np.linspace(1, 4, 2000))[:, None]
-    points = np.ascontiguousarray(points[:, [2, 0, 1]] if sensor == "ros camera" else points).round(
-        4
-    )
-    assert_array_equal(no_hits(points, bounds(points)), missed)
+    if sensor == "tilted camera":
+        points = Rotation.random(rng=0).apply(points) + np.array([0, 0, 0.3])
+    assert_array_equal(no_hits(points.round(4)), missed)
 
 
 @pytest.mark.parametrize("shift", [0, 5e6])
@@ -116,4 +114,4 @@ def test_a_floor_that_faces_the_camera_and_a_ball_are_not_no_hits(shift):
     floor[:300, 2] = 0.8
     ball = scatter(0) / np.linalg.norm(scatter(0), axis=1, keepdims=True)
     for points in (floor + shift, ball + shift):
-        assert no_hits(points, bounds(points)) is None
+        assert no_hits(points) is None

@@ -97,6 +97,8 @@ def _vary_scene(points: Floats, outdoors: bool, rng: Generator) -> Floats:
     if rng.random() < 0.15:
         kept &= z < np.quantile(z[::8], rng.uniform(0.7, 1))
     if rng.random() < 0.25:
+        kept &= ranges < np.quantile(ranges[::8], rng.uniform(0.35, 0.9))
+    if rng.random() < 0.25:
         # Voxel filters even out the density, which moves the weight to what is far.
         kept &= rng.random(len(points)) < (ranges / np.quantile(ranges[::8], 0.85)) ** rng.uniform(
             1, 2

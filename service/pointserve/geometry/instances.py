@@ -21,14 +21,14 @@ LINK_BIAS = 5.0
 class Grouping(NamedTuple):
     """Distances between votes are in units of the object's own spread."""
 
-    touching: float = 0.35
+    touching: float = 0.4
     """Touching groups join if their links' mean score, less the penalty, is above this."""
-    penalty: float = 0.22
-    """For each unit of distance between their votes."""
-    apart: float = 0.9
+    penalty: float = 0.13
+    """Times the squared distance between their votes."""
+    apart: float = 1.3
     """Groups of a like class, such as the two ends of a half-hidden box, join within this."""
     sliver_share: float = 0.08
-    sliver_reach: float = 1.6
+    sliver_reach: float = 1.8
     """A group with under that share of another's nodes joins it within this, whatever its class."""
 
 
@@ -80,7 +80,7 @@ def _partners_by_links(
             large, small = small, large
         score = links[p, 1] / links[p, 0]
         if score > best[small]:
-            score -= penalty * _distance(sums, large, small)
+            score -= penalty * _distance(sums, large, small) ** 2
             if score > best[small]:
                 best[small], partners[small] = score, large
     return partners

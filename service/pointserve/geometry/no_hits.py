@@ -3,42 +3,51 @@
 import numpy as np
 
 from pointserve.arrays import Doubles, Mask, Points
-from pointserve.jit import summing_kernel
+from pointserve.geometry.planes import fit_plane
 
 _SAME = 2e-4
 """Two ranges this near, relative to their size, differ only by rounding."""
-_SMALLEST_SHARE = 0.002
-_FEWEST = 16
+_POINTS_TRIED = 4096
+_FARTHEST = 12
 _SPHERE_LEAD = 1.25
 _PLANE_LEAD = 2.5
 """How far beyond most of the scene they must lie. A real floor can face a camera squarely too."""
 _WIDEST_VIEW = 3.0
 """A camera's ray is at most this many times as long as its depth."""
-_RANGE = 3
+_CLEAR_GAP = 0.9
 
 
-def no_hits(points: Points, box: Doubles) -> Mask | None:
+def no_hits(points: Points) -> Mask | None:
     """Those on a sphere around the origin, as from a LiDAR, or on a camera's farthest plane."""
-    # Cameras look along z, or along x in a robot's convention.
-    for axis in (_RANGE, *(axis for axis in (2, 0) if box[0, axis] >= 0)):
-        depths = _depths(points, axis)
-        limit = depths.max()
-        far: Mask = depths >= limit * (1 - _SAME)
-        count = np.count_nonzero(far)
-        if not max(_FEWEST, _SMALLEST_SHARE * len(points)) <= count <= len(points) - _FEWEST:
-            continue
-        nearer = depths * (_SPHERE_LEAD if axis == _RANGE else _PLANE_LEAD) < limit
-        in_view = _depths(points, _RANGE) <= _WIDEST_VIEW * depths
-        if 2 * np.count_nonzero(nearer) > len(points) - count and in_view.mean() > 0.99:
-            return far
-    return None
+    if len(points) < 4 * _FARTHEST:
+        return None
+    tried = points[:: 1 + len(points) // _POINTS_TRIED].astype(np.float64)
+    farthest = tried[_ranges(tried).argpartition(-_FARTHEST)[-_FARTHEST:]]
+    tolerance = _SAME * _ranges(farthest).max()
+    on_a_sphere = np.ptp(_ranges(farthest)) < tolerance
+    if on_a_sphere and (far := _at_the_limit(_ranges(points), _SPHERE_LEAD)) is not None:
+        return far
+    middle = farthest.mean(axis=0)
+    normal = fit_plane(farthest).normal
+    if not np.ptp(farthest @ normal) <= tolerance:
+        return None
+    # A plane through a few points is rough, so it is fitted again to all that lie in it.
+    normal = fit_plane(tried[np.abs((tried - middle) @ normal) < 4 * tolerance]).normal
+    depths = points @ (normal * np.sign(middle @ normal))
+    far = _at_the_limit(depths, _PLANE_LEAD)
+    if far is None or (_ranges(points) <= _WIDEST_VIEW * depths).mean() < 0.99:
+        return None
+    # In any frame but the camera's own, only a gap tells the plane from a noiseless wall.
+    along_an_axis = np.abs(normal).max() > np.cos(np.radians(0.2))
+    return far if along_an_axis or depths[~far].max() < _CLEAR_GAP * depths.max() else None
 
 
-@summing_kernel
-def _depths(points: Points, axis: int) -> Points:
-    if axis != _RANGE:
-        return points[:, axis].copy()
-    flat, ranges = points.reshape(-1), np.empty(len(points), points.dtype)
-    for i in range(len(points)):
-        ranges[i] = np.sqrt(flat[3 * i] ** 2 + flat[3 * i + 1] ** 2 + flat[3 * i + 2] ** 2)
-    return ranges
+def _at_the_limit(depths: Doubles, lead: float) -> Mask | None:
+    limit = depths.max()
+    far: Mask = depths >= limit * (1 - _SAME)
+    rest = len(depths) - np.count_nonzero(far)
+    return far if rest >= _FARTHEST and 2 * np.count_nonzero(depths * lead < limit) > rest else None
+
+
+def _ranges(points: Points) -> Doubles:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64)))

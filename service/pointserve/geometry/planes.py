@@ -29,8 +29,9 @@ class Plane(NamedTuple):
 
 def fit_plane(points: Points) -> Plane:
     """By least squares."""
-    *normal, offset = _fit(np.ascontiguousarray(points.T, np.float32), np.ones(len(points), bool))
-    return Plane(np.array(normal), offset)
+    middle = points.mean(axis=0, dtype=np.float64)
+    normal = np.linalg.eigh((points - middle).T @ (points - middle))[1][:, 0]
+    return Plane(normal, -float(normal @ middle))
 
 
 def plane_if_flat(nodes: Floats) -> Plane | None:

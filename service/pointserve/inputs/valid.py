@@ -62,7 +62,7 @@ class ValidCloud:
 
     def without_no_hits(self) -> "ValidCloud":
         """As a sensor's frame, in which what lies at the maximum range is invalid too."""
-        if (far := no_hits(self.points, self.box)) is None:
+        if (far := no_hits(self.points)) is None:
             return self
         points = self.file.points.copy()
         points[np.flatnonzero(self.mask)[far]] = np.nan

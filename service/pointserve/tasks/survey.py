@@ -22,6 +22,8 @@ class Habits:
     units: tuple[tuple[str, float], ...] = (("m", 1.0), ("mm", 1.0), ("cm", 0.03))
     size_error: float = 0.45
     """The standard deviation of the network's guess at the log of a scene's size."""
+    trust: float = 0.6
+    """The power of the network's odds on a setting. A floor with chairs looks like a tabletop."""
     worst_size_ratio: float = 3.5
     """A scene this many times larger or smaller than it looks is `uncertain`."""
     size_range: tuple[float, float] = (0.4, 3.0)
@@ -103,7 +105,7 @@ class Survey:
     def _scale(self, setting: Setting | None, unit: float | None) -> tuple[Setting, float, bool]:
         """The setting and the unit go together: a room in centimetres is no street in metres."""
         units = {unit: 1.0} if unit else _UNITS
-        odds = self._size_odds(units) + self._said["kinds"][1:, None]
+        odds = self._size_odds(units) + HABITS.trust * self._said["kinds"][1:, None]
         odds[[setting not in (None, candidate) for candidate in SETTINGS]] = -np.inf
         row, column = divmod(int(odds.argmax()), len(units))
         fits = abs(self._misfits(units)[row, column]) < np.log(HABITS.worst_size_ratio)
