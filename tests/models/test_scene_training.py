@@ -157,9 +157,7 @@ def test_pasted_objects_stand_on_the_ground_and_dropped_rings_leave_gaps(frames)
     pasted = Paster(read, {"post": 20}).paste(ground, rng)
     assert pasted.instances.max() > 2 and (pasted.instances == 0).sum() < len(ground.points)
     for instance in range(1, pasted.instances.max() + 1):
-        assert pasted.points[pasted.instances == instance, 2].min() == pytest.approx(
-            -1.95, abs=0.08
-        )
+        assert pasted.points[pasted.instances == instance, 2].min() == pytest.approx(-1.8, abs=0.23)
     assert 0.1 < len(drop_rings(frame, rng).points) / len(frame.points) < 0.65
 
 

@@ -50,7 +50,7 @@ def settle_axis(normals: Floats, axis: Doubles) -> Doubles:
     """Turn `axis` to lie along the normals that nearly do, and square to those that nearly are."""
     for _ in range(_REFINEMENTS):
         turned = np.linalg.eigh(_pull(normals, axis))[1][:, 2]
-        axis = turned * np.copysign(1, turned @ axis)
+        axis = turned if turned @ axis > 0 else -turned
     return axis
 
 

@@ -25,11 +25,17 @@ class Grouping(NamedTuple):
     """Touching groups join if their links' mean score, less the penalty, is above this."""
     penalty: float = 0.13
     """Times the squared distance between their votes."""
+    unlike: float = 0.3
+    """A further penalty, times the share of their class scores that they do not have in common."""
     apart: float = 1.3
     """Groups of a like class, such as the two ends of a half-hidden box, join within this."""
     sliver_share: float = 0.08
     sliver_reach: float = 1.8
-    """A group with under that share of another's nodes joins it within this, whatever its class."""
+    """A group with under that share of another's nodes joins it within this."""
+    alike: float = 0.35
+    """Both reaches shrink for groups that have less of their class scores in common than this."""
+    speck_nodes: float = 4
+    """A group this small has no class to speak of."""
 
 
 GROUPING = Grouping()
@@ -47,7 +53,7 @@ def group_nodes(
     pairs, links = _score_links(near, np.ascontiguousarray(votes[:, MARKS]))
     # Joining the surest first, and judging by whole borders, keeps one wrong link from bridging.
     for least in (0.9, 0.7, how.touching):
-        while _join(sums, owners, _partners_by_links(pairs, links, sums, least, how.penalty)):
+        while _join(sums, owners, _partners_by_links(pairs, links, sums, least, how)):
             pairs, numbers = distinct(_between_groups(pairs, owners))
             links = totals(links, numbers, len(pairs))
     _join_by_votes(sums, owners, how)
@@ -70,7 +76,7 @@ def _score_links(near: Indices, marks: Floats) -> tuple[Keys, Floats]:
 
 @kernel
 def _partners_by_links(
-    pairs: Keys, links: Floats, sums: Doubles, least: float, penalty: float
+    pairs: Keys, links: Floats, sums: Doubles, least: float, how: Grouping
 ) -> Indices:
     """Each group's best neighbour among the larger ones, or -1."""
     best, partners = np.full(len(sums), least), np.full(len(sums), -1, np.int32)
@@ -80,7 +86,8 @@ def _partners_by_links(
             large, small = small, large
         score = links[p, 1] / links[p, 0]
         if score > best[small]:
-            score -= penalty * _distance(sums, large, small) ** 2
+            score -= how.penalty * _distance(sums, large, small) ** 2
+            score -= how.unlike * (1 - _likeness(sums, large, small))
             if score > best[small]:
                 best[small], partners[small] = score, large
     return partners
@@ -104,11 +111,10 @@ def _partners_by_votes(
         for small in groups[firsts[place] : lasts[place]]:
             if (sums[small, 0], large) >= (sums[large, 0], small):
                 continue
-            alike = 0.0
-            for c in range(6, sums.shape[1]):
-                alike += min(sums[large, c] / sums[large, 0], sums[small, c] / sums[small, 0])
             is_sliver = sums[small, 0] < how.sliver_share * sums[large, 0]
-            allowed = how.sliver_reach if is_sliver else how.apart * min(1.0, 4 * alike)
+            allowed = how.sliver_reach if is_sliver else how.apart
+            if sums[small, 0] > how.speck_nodes:
+                allowed *= min(1.0, _likeness(sums, large, small) / how.alike)
             share = _distance(sums, large, small) / allowed
             if share < best[small]:
                 best[small], partners[small] = share, large
@@ -122,6 +128,16 @@ def _distance(sums: Doubles, a: int, b: int) -> float:
     y = (sums[a, 2] * own - sums[b, 2] * theirs) / (sums[a, 4] + sums[b, 4])
     z = (sums[a, 3] * own - sums[b, 3] * theirs) / (sums[a, 5] + sums[b, 5])
     return float(both * np.sqrt(x * x + y * y + z * z))
+
+
+@kernel
+def _likeness(sums: Doubles, a: int, b: int) -> float:
+    """The share of their class scores that two groups have in common."""
+    own, theirs, common, total = 1 / sums[a, 0], 1 / sums[b, 0], 0.0, 1e-9
+    for c in range(6, sums.shape[1]):
+        common += min(sums[a, c] * own, sums[b, c] * theirs)
+        total += sums[a, c] * own + sums[b, c] * theirs
+    return 2 * common / total
 
 
 @kernel

@@ -21,7 +21,7 @@ from pointserve.tasks.clock import Clock
 from pointserve.tasks.objects import is_uncertain, run, scores_of
 from pointserve.tasks.results import Box, Scene, Segment, Segmentation, measure, rounded
 from pointserve.tasks.scene_network import run_scene
-from pointserve.tasks.scene_segments import OTHER, find_segments
+from pointserve.tasks.scene_segments import OTHER, Found, find_segments
 from pointserve.tasks.survey import Reading
 
 _FEWEST_NODES = 100
@@ -63,13 +63,7 @@ def segment_scene(
     said = run_scene(model, voxels, clock)
     found = find_segments(model.manifest, voxels, count_points(cell_of, len(voxels.keys)), said)
 
-    segments = [*found.segments, Segment("other", "other", 0.0, True)]
-    # Both `OTHER` and a point in no cell are -1, which wraps to the last of each.
-    labels = (np.append(found.labels, np.int32(OTHER)) % len(segments)).take(cell_of)
-    for segment, box in zip(segments, _boxes(cloud.points, labels, grid, found.axes), strict=False):
-        segment.box = box
-    for segment, plane in zip(segments[len(found.axes) :], found.planes, strict=False):
-        segment.plane = plane and grid.plane_in_file(plane)
+    segments, labels = _in_the_file(found, cloud.points, cell_of, grid)
     if namer:
         segments = _renamed(segments, cloud.points, labels, namer, reading.up, clock)
     measure(segments, cloud.points, labels)
@@ -88,6 +82,22 @@ def segment_scene(
     if reading.uncertain or out_of_scale:
         result.doubt()
     return result
+
+
+def _in_the_file(
+    found: Found, points: Points, cell_of: Indices, grid: Grid
+) -> tuple[list[Segment], Indices]:
+    """The segments with their boxes and planes, and each point's label."""
+    surfaces = [surface.segment for surface in found.surfaces]
+    segments = [*found.objects.segments, *surfaces, Segment("other", "other", 0.0, True)]
+    # Both `OTHER` and a point in no cell are -1, which wraps to the last of each.
+    labels = (np.append(found.labels, np.int32(OTHER)) % len(segments)).take(cell_of)
+    boxes = _boxes(points, labels, grid, found.objects.axes)
+    for segment, box in zip(found.objects.segments, boxes, strict=True):
+        segment.box = box
+    for segment, _, plane in found.surfaces:
+        segment.plane = plane and grid.plane_in_file(plane)
+    return segments, labels
 
 
 def _boxes(points: Points, labels: Indices, grid: Grid, upright_axes: Doubles) -> list[Box]:

@@ -1,10 +1,10 @@
 """From what a scene network says of each node to objects and surfaces. Lengths are in cells."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pointserve.arrays import Doubles, Feeds, Floats, Indices
+from pointserve.arrays import Doubles, Feeds, Floats, Indices, Keys, Mask
 from pointserve.geometry.boxes import box_axes
 from pointserve.geometry.instances import group_nodes
 from pointserve.geometry.links import link
@@ -16,100 +16,102 @@ from pointserve.tasks.results import Segment, rounded
 from pointserve.tasks.scores import choose_classes
 
 OTHER = -1
-_OF_AN_OBJECT = -2
 _SPECK_NODES = 3
 """An object of no more nodes is `other`."""
 _DOUBTFUL_NODES = 10
-"""An object of no more nodes is too little to go by, whatever its score."""
+"""A segment of no more nodes is too little to go by, whatever its score."""
 _SURE_SURFACE = 0.6
 _LEVEL = np.cos(np.radians(30))
 
 
-@dataclass
-class Found:
+class Objects(NamedTuple):
     segments: list[Segment]
-    """The objects, then the surfaces, each with the most points first."""
     labels: Indices
-    """Each node's segment, or `OTHER`."""
     axes: Doubles
-    """The axes of each object's box."""
-    planes: list[Plane | None]
-    """Of each surface."""
+    """Of each one's box."""
+
+
+class Surface(NamedTuple):
+    segment: Segment
+    rows: Keys
+    plane: Plane | None
+
+
+class Found(NamedTuple):
+    """The objects come first among the labels, then the surfaces; the largest first in each."""
+
+    objects: Objects
+    surfaces: list[Surface]
+    labels: Indices
+    """Each node's, or `OTHER`."""
 
 
 def find_segments(manifest: SceneManifest, voxels: Voxels, sizes: Indices, said: Feeds) -> Found:
     """`sizes` are the nodes' counts of points."""
-    classes = manifest.labels.classes
-    is_object = np.array([name in manifest.labels.objects for name in classes])
+    is_object = np.array([name in manifest.labels.objects for name in manifest.labels.classes])
     scores, chosen = choose_classes(said["logits"], manifest.calibration.temperature, is_object)
-    kinds = np.where(said["alone"], OTHER, np.where(is_object.take(chosen), _OF_AN_OBJECT, chosen))
-    found = Found([], np.full(len(kinds), OTHER, np.int32), np.empty((0, 3, 3)), [])
-    if len(rows := np.flatnonzero(kinds == _OF_AN_OBJECT)):
-        votes, own_scores = said["votes"].take(rows, axis=0), scores.take(rows, axis=0) * is_object
-        found.labels[rows] = _objects(
-            found, manifest, voxels.take(rows), sizes[rows], votes, own_scores
-        )
-    _surfaces(found, manifest, centroids(voxels), sizes, kinds, scores)
-    return found
+    chosen[said["alone"]] = OTHER
+    rows = np.flatnonzero(is_object.take(chosen) & (chosen != OTHER))
+    objects = Objects([], np.empty(0, np.int32), np.empty((0, 3, 3)))
+    if len(rows):
+        votes, own = said["votes"].take(rows, axis=0), scores.take(rows, axis=0) * is_object
+        objects = _find_objects(manifest, voxels.take(rows), sizes[rows], votes, own)
+    surfaces = _find_surfaces(manifest, centroids(voxels), chosen, scores)
+    surfaces.sort(key=lambda surface: -sizes.take(surface.rows).sum())
+
+    labels = np.full(len(chosen), OTHER, np.int32)
+    labels[rows] = objects.labels
+    for label, surface in enumerate(surfaces, len(objects.segments)):
+        labels[surface.rows] = label
+    return Found(objects, surfaces, labels)
 
 
-def _objects(
-    found: Found,
-    manifest: SceneManifest,
-    voxels: Voxels,
-    sizes: Indices,
-    votes: Floats,
-    scores: Floats,
-) -> Indices:
+def _find_objects(
+    manifest: SceneManifest, voxels: Voxels, sizes: Indices, votes: Floats, scores: Floats
+) -> Objects:
     nodes, (near, around) = centroids(voxels), link(voxels)
     groups = group_nodes(nodes, near, votes, scores)
     counts = np.bincount(groups)
     kept = np.argsort(-np.bincount(groups, sizes), kind="stable")
     kept = kept[counts[kept] > _SPECK_NODES]
     means = totals(scores, groups, len(counts))[kept] / counts[kept, None]
-    for best, score, count in zip(
-        means.argmax(1).tolist(), means.max(1).tolist(), counts[kept], strict=True
-    ):
-        doubted = bool(score < manifest.calibration.threshold or count <= _DOUBTFUL_NODES)
-        name = manifest.labels.classes[best]
-        found.segments.append(Segment(name, "object", rounded(score), doubted, best))
-
+    classes, best = means.argmax(axis=1).tolist(), means.max(axis=1)
+    doubted = (best < manifest.calibration.threshold) | (counts[kept] <= _DOUBTFUL_NODES)
+    segments = [
+        Segment(manifest.labels.classes[index], "object", rounded(score), uncertain, index)
+        for index, score, uncertain in zip(classes, best.tolist(), doubted.tolist(), strict=True)
+    ]
     numbers = np.full(len(counts), OTHER, np.int32)
     numbers[kept] = np.arange(len(kept))
     labels = numbers.take(groups)
-    standing = manifest.framing.setting in ("room", "street")
-    may_lean = np.array([not standing or s.name == UNNAMED for s in found.segments], bool)
-    found.axes = box_axes(nodes, around, labels, may_lean)
-    return labels
+    things_stand = manifest.framing.setting in ("room", "street")
+    may_lean = np.array([not things_stand or s.name == UNNAMED for s in segments], bool)
+    return Objects(segments, labels, box_axes(nodes, around, labels, may_lean))
 
 
-def _surfaces(
-    found: Found,
-    manifest: SceneManifest,
-    nodes: Floats,
-    sizes: Indices,
-    kinds: Indices,
-    scores: Floats,
-) -> None:
-    pieces: list[tuple[int, np.typing.NDArray[np.intp], Plane | None]] = []
+def _find_surfaces(
+    manifest: SceneManifest, nodes: Floats, chosen: Indices, scores: Floats
+) -> list[Surface]:
+    surfaces, middle = [], nodes[:: 1 + len(nodes) // 1024].mean(axis=0)
     for index, name in enumerate(manifest.labels.classes):
-        if not len(rows := np.flatnonzero(kinds == index)):
+        if name in manifest.labels.objects:
             continue
-        if name in manifest.labels.planar:
-            planes, members = split_into_planes(nodes.take(rows, axis=0))
-            pieces += [(index, rows[members == i], p) for i, p in enumerate([*planes, None])]
-        else:
-            pieces.append((index, rows, plane_if_flat(nodes.take(rows, axis=0))))
-    middle = nodes[:: 1 + len(nodes) // 1024].mean(axis=0)
-    for index, rows, plane in sorted(pieces, key=lambda piece: -sizes.take(piece[1]).sum()):
-        if len(rows):
-            name, score = manifest.labels.classes[index], scores[:, index].take(rows).mean()
-            found.labels[rows] = len(found.segments)
-            doubted = bool(
-                score < _SURE_SURFACE or (plane is None and len(rows) <= _DOUBTFUL_NODES)
-            )
-            found.segments.append(Segment(name, "surface", rounded(score), doubted, index))
-            found.planes.append(plane and _facing(plane, name, middle))
+        for rows, plane in _pieces(nodes, chosen == index, name in manifest.labels.planar):
+            score = scores[rows, index].mean()
+            doubted = bool(score < _SURE_SURFACE or len(rows) <= _DOUBTFUL_NODES)
+            segment = Segment(name, "surface", rounded(score), doubted, index)
+            surfaces.append(Surface(segment, rows, plane and _facing(plane, name, middle)))
+    return surfaces
+
+
+def _pieces(nodes: Floats, members: Mask, planar: bool) -> list[tuple[Keys, Plane | None]]:
+    if not len(rows := np.flatnonzero(members)):
+        return []
+    if not planar:
+        return [(rows, plane_if_flat(nodes.take(rows, axis=0)))]
+    planes, labels = split_into_planes(nodes.take(rows, axis=0))
+    pieces = [(rows[labels == label], plane) for label, plane in enumerate([*planes, None])]
+    return [piece for piece in pieces if len(piece[0])]
 
 
 def _facing(plane: Plane, name: str, middle: Floats) -> Plane:

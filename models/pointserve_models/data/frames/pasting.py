@@ -19,6 +19,7 @@ _WHOLE_HEIGHT = 0.75
 _SPOTS_TRIED = 16
 _SHADOW_BINS = 12
 _CLEARANCE = 0.1
+_IN_COMPANY = 0.5
 
 
 class Cutout(NamedTuple):
@@ -40,11 +41,15 @@ class Paster:
 
     def paste(self, frame: Frame, rng: Generator) -> Frame:
         ground = frame.labels == self._support
-        spots, hidden, added = frame.points[ground], np.zeros(len(ground), bool), []
+        spots, hidden = frame.points[ground], np.zeros(len(ground), bool)
+        added: list[Frame] = []
         for label, sources in self._cutouts.items() if len(spots) else ():
             for _ in range(rng.poisson(2 * self._counts[label] * rng.random())):
                 cutouts = sources[rng.integers(len(sources))]
-                placed = _place(cutouts[rng.integers(len(cutouts))], spots, rng)
+                cutout = cutouts[rng.integers(len(cutouts))]
+                in_company = added and added[-1].labels[0] == label and rng.random() < _IN_COMPANY
+                spot = _beside(added[-1], rng) if in_company else _spot_for(cutout, spots, rng)
+                placed = _place(cutout, spot, rng)
                 if _cast_shadow(placed.points, frame.points, ground, hidden):
                     added.append(placed)
         if not added:
@@ -74,14 +79,26 @@ def _cut_out(frames: list[Frame], labels: set[int]) -> dict[int, list[Cutout]]:
     }
 
 
-def _place(cutout: Cutout, spots: Floats, rng: Generator) -> Frame:
-    """At about its own range, where its density fits, and with the same side to the sensor."""
+def _spot_for(cutout: Cutout, spots: Floats, rng: Generator) -> Floats:
+    """At about its own range, where its density fits."""
     tried = spots[rng.integers(len(spots), size=_SPOTS_TRIED)]
-    spot = tried[np.abs(np.hypot(*tried.T[:2]) - np.hypot(*cutout.foot[:2])).argmin()]
+    return np.asarray(tried[np.abs(np.hypot(*tried.T[:2]) - np.hypot(*cutout.foot[:2])).argmin()])
+
+
+def _beside(other: Frame, rng: Generator) -> Floats:
+    """Shoulder to shoulder, as the sensor sees them."""
+    x, y, _ = other.points.mean(axis=0)
+    across = np.array([-y, x, 0]) / np.hypot(x, y)
+    step = np.ptp(other.points @ across) * rng.uniform(0.7, 1.1) * rng.choice([-1, 1])
+    return np.asarray([x, y, other.points[:, 2].min()] + step * across, np.float32)
+
+
+def _place(cutout: Cutout, spot: Floats, rng: Generator) -> Frame:
+    """With the same side to the sensor."""
     angle = np.arctan2(spot[1], spot[0]) - np.arctan2(cutout.foot[1], cutout.foot[0])
     cos, sin = np.cos(angle), np.sin(angle)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) * rng.uniform(0.9, 1.1)
-    lifted = spot + np.array([0, 0, _CLEARANCE * rng.random()])
+    lifted = spot + np.array([0, 0, _CLEARANCE * rng.random() ** 3])
     return cutout.frame.moved((cutout.frame.points - cutout.foot) @ turn + lifted)
 
 
