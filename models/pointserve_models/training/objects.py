@@ -91,8 +91,8 @@ class ObjectCourse:
 
 
 def _credited(own: Provenance, more: Provenance) -> Provenance:
-    texts = {key: [getattr(own, key), text] for key, text in more}
-    return Provenance(**{key: "; ".join(filter(None, pair)) for key, pair in texts.items()})
+    texts = {key: filter(None, [getattr(own, key), text]) for key, text in more}
+    return Provenance(**{k: (" " if k == "terms" else "; ").join(t) for k, t in texts.items()})
 
 
 def _teacher(path: Path, plan: Plan, dataset: Dataset) -> nn.Module:

@@ -30,6 +30,8 @@ class Habits:
     """For a scene over an object: if its size fits no usual unit, and if it fits one exactly."""
     image: float = 10.0
     """For a scene, if an organized cloud's valid points fill most of its image."""
+    few_points: tuple[int, float] = (3000, 0.25)
+    """For a scene, if it has fewer points than sensors give."""
     z_up: float = 20.0
     optical: float = 10.0
     """For a camera's frame, with y down and z forward, that is not rolled or looking far up."""
@@ -71,6 +73,7 @@ class Survey:
         fits = np.exp(self._size_odds(_UNITS)).max(axis=1)
         odds = softmax(self._said["kinds"])
         odds[1:] *= np.interp(fits, (0, 1), HABITS.size_range) * HABITS.image**fills_an_image
+        odds[1:] *= HABITS.few_points[1] if len(cloud.points) < HABITS.few_points[0] else 1
         self.scene_score = float(odds[1:].sum() / odds.sum())
 
     def read(
