@@ -16,12 +16,12 @@ from pointserve.files import written_whole
 from pointserve_models.checkpoint import Card, load_checkpoint, save_checkpoint
 from pointserve_models.training.course import Course
 from pointserve_models.training.gradients import gradient_steps
+from pointserve_models.training.optimisers import optimisers
 from pointserve_models.training.schedule import Schedule
 
 STATE_FILE, LOG_FILE, RECIPE_FILE = "state.pt", "log.jsonl", "recipe.json"
 _WARM_UP_STEPS = 60
 _VALIDATIONS = 12
-_SMALLEST_MUON_SIDE = 64
 _OUTPUT_LAYERS = ("classes.", "parts.", "heads.logits.")
 _INHERITED = ("data", "credit", "terms")
 
@@ -85,7 +85,7 @@ class _State:
 
     def __init__(self, network: nn.Module, course: Course, path: Path) -> None:
         self.network, self.course, self.path = network, course, path
-        self.optimisers = _optimisers(list(network.parameters()), course.recipe)
+        self.optimisers = optimisers(list(network.parameters()), course.recipe.weight_decay)
 
     def update(self, learning_rate: float) -> None:
         for optimiser in self.optimisers:
@@ -130,16 +130,3 @@ class _State:
             return stored == wanted and type(own).model_validate_json(recipe) == own
         except ValidationError:
             return False
-
-
-def _optimisers(parameters: list[nn.Parameter], recipe: Schedule) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices, which it fits in fewer epochs; AdamW for the rest."""
-    hidden: list[nn.Parameter] = []
-    rest: list[nn.Parameter] = []
-    for parameter in parameters:
-        is_hidden = parameter.ndim == 2 and min(parameter.shape) >= _SMALLEST_MUON_SIDE
-        (hidden if is_hidden else rest).append(parameter)
-    return [
-        torch.optim.Muon(hidden, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
-    ]
