@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from pydantic import model_validator
 
 from pointserve.arrays import Doubles, Floats
 from pointserve.geometry.grid import bounds
 from pointserve.geometry.pose import project
-from pointserve.records import Record
+from pointserve.records import Record, optional
 from pointserve_models.data.dataset import Shape
 from pointserve_models.data.simulation import sensor
 from pointserve_models.data.simulation.chance import log_uniform
@@ -53,14 +52,8 @@ class Augmentation(Record):
     """The share of frame axes that are reversed."""
     non_objects: float = 0.04
     """Replaced by noise, a plane, a line or one of the `--outsiders`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _upgrade(cls, data: object) -> object:
-        """Stored recipes may have this key. Scenes now come from a recipe's `supplements`."""
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if key != "scenes_are_non_objects"}
-        return data
+    scenes_are_non_objects: bool = optional(False)
+    """Whether pieces of the example frames are among those."""
 
 
 def augment(shape: Shape, how: Augmentation, rng: Generator) -> tuple[Shape, Doubles | None]:

@@ -90,7 +90,6 @@ class Sampler:
         label = len(self.dataset.labels.classes)
         if self.outsiders and rng.random() < 0.55:
             return augment(Shape(pick(self.outsiders, rng).points, label), self.how, rng)
-        make = pick(
-            [non_objects.noise_ball, non_objects.bare_plane, non_objects.line], rng, [3, 4, 2]
-        )
+        makers = non_objects.noise_ball, non_objects.bare_plane, non_objects.line, non_objects.scene
+        make = pick(makers, rng, [3, 4, 2, 27 * self.how.scenes_are_non_objects])
         return Shape(make(rng), label), UP if rng.random() < self.how.up_given else None

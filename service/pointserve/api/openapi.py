@@ -35,6 +35,7 @@ SEGMENTATION = {
     "labels": [0, 0, -1],
     "model": "parts",
     "input": _INPUT,
+    "scene": None,
 }
 
 

@@ -7,7 +7,7 @@ from pointserve.geometry.neighbours import (
     NO_KEY,
     by_axis,
     distance_key,
-    index_of,
+    index_bits,
     squared_distances,
 )
 from pointserve.geometry.thinning import Sample, rescale
@@ -15,10 +15,9 @@ from pointserve.jit import kernel
 
 UNSET = -1
 _REACH = 1.1
-_BLOCK = 4096
+_BLOCK = 2**14
 
 
-@kernel
 def carry_labels(sample: Sample, labels: Indices, points: Points, carried: Indices) -> None:
     """Fill each `UNSET` entry of `carried` with the label of that point's nearest in `sample`.
 
@@ -28,15 +27,28 @@ def carry_labels(sample: Sample, labels: Indices, points: Points, carried: Indic
     anything inside it. Most lists hold one label only, so most points need no search at all.
     """
     side = int(min(max(0.66 * np.cbrt(len(points)), 12), 64))
-    labelled, scale = sample.points[: len(labels)], 1 / sample.radius
-    cx, cy, cz = sample.centre[0], sample.centre[1], sample.centre[2]
-    cells = np.empty(len(points), np.int32)
+    labelled, cells = sample.points[: len(labels)], np.empty(len(points), np.int32)
     # A block at a time, so that there is never a second copy of the cloud.
     for at in range(0, len(points), _BLOCK):
         block = rescale(points[at : at + _BLOCK], sample.centre, sample.radius)
         _find_cells(block, side, cells[at : at + _BLOCK])
     spans, listed = _list_candidates(by_axis(labelled), labels, cells, carried, side)
-    axes, listed_labels = by_axis(labelled[listed]), labels[listed]
+    axes = by_axis(labelled.take(listed, axis=0))
+    _choose(sample, points, cells, spans, axes, labels.take(listed), carried)
+
+
+@kernel
+def _choose(
+    sample: Sample,
+    points: Points,
+    cells: Indices,
+    spans: Indices,
+    axes: Floats,
+    labels: Indices,
+    carried: Indices,
+) -> None:
+    """Among the candidates, of which `spans` gives each cell's."""
+    cx, cy, cz, scale = sample.centre[0], sample.centre[1], sample.centre[2], 1 / sample.radius
     for i in range(len(points)):
         if carried[i] == UNSET:
             first, last = spans[cells[i], 0], spans[cells[i], 1]
@@ -45,7 +57,7 @@ def carry_labels(sample: Sample, labels: Indices, points: Points, carried: Indic
                 y = np.float32((points[i, 1] - cy) * scale)
                 z = np.float32((points[i, 2] - cz) * scale)
                 first = _closest(axes, first, last, x, y, z)
-            carried[i] = listed_labels[first]
+            carried[i] = labels[first]
 
 
 @kernel
@@ -70,9 +82,13 @@ def _list_candidates(
     size, width = axes.shape[1], 2 * _REACH / side
     # The first list is the whole sample, for cells with too few points to repay their own.
     spans, listed = np.zeros((side**3 + 1, 2), np.int32), np.empty(16 * size, np.int32)
-    spans[:, 1], listed[:size], used = size, np.arange(size), size
+    for j in range(size):
+        listed[j] = j
+    spans[:, 1] = used = size
     distances = np.empty(size, np.float32)
-    for cell in np.flatnonzero(waiting[:-1] > 4):
+    for cell in range(side**3):
+        if waiting[cell] <= 4:
+            continue
         if used + size >= len(listed):
             listed = np.concatenate((listed, listed))
         x = np.float32((cell // side**2 + 0.5) * width - _REACH)
@@ -87,10 +103,10 @@ def _list_candidates(
 
 @kernel
 def _shortlist(distances: Floats, labels: Indices, diagonal: float, out: Indices) -> int:
-    lowest = NO_KEY
+    lowest, mask = NO_KEY, index_bits(len(distances))
     for j in range(len(distances)):
-        lowest = min(lowest, distance_key(distances[j], j))
-    closest = index_of(lowest)
+        lowest = min(lowest, distance_key(distances[j], j, mask))
+    closest = lowest & mask
     limit = np.float32((np.sqrt(distances[closest]) + diagonal) ** 2)
     label, mixed = labels[closest], False
     for j in range(len(distances)):
@@ -109,9 +125,9 @@ def _shortlist(distances: Floats, labels: Indices, diagonal: float, out: Indices
 def _closest(
     axes: Floats, first: int, last: int, x: np.float32, y: np.float32, z: np.float32
 ) -> int:
-    lowest = NO_KEY
+    lowest, mask = NO_KEY, index_bits(last - first)
     for step in range(last - first):
         j = np.uint64(first + step)
         dx, dy, dz = axes[0, j] - x, axes[1, j] - y, axes[2, j] - z
-        lowest = min(lowest, distance_key(dx * dx + dy * dy + dz * dz, j))
-    return index_of(lowest)
+        lowest = min(lowest, distance_key(dx * dx + dy * dy + dz * dz, step, mask))
+    return first + int(lowest & mask)

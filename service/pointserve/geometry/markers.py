@@ -12,7 +12,7 @@ _CROWD_SHARE = 0.01
 _POINT_GAP = 0.5
 _COORDINATE_GAP = 10.0
 """How far from all others, in their widths, a repeated point or a lone coordinate must lie."""
-_LANES = 3 * 256
+_LANE_AXES = np.arange(3 * 128) % 3
 
 
 def markers(points: Points, box: Doubles) -> Mask | None:
@@ -57,19 +57,20 @@ def _count_diagonal(points: Points) -> int:
     return count
 
 
-@kernel
 def _runners_up(points: Points, box: Doubles) -> Doubles:
     """Each axis's second lowest and second highest value, found in lanes so as to vectorise."""
-    flat, axes = points.reshape(-1), np.arange(_LANES) % 3
-    low, high = box[0][axes].astype(points.dtype), box[1][axes].astype(points.dtype)
-    lowest, highest = high.copy(), low.copy()
-    for start in range(0, len(flat), _LANES):
-        block = flat[start : start + _LANES]
+    ends = box.astype(points.dtype).take(_LANE_AXES, axis=1)
+    inner = ends[::-1].copy()
+    _narrow(points.reshape(-1), *ends, *inner)
+    by_axis = inner.reshape(2, -1, 3).transpose(0, 2, 1).copy()
+    return np.array([by_axis[0].min(axis=1), by_axis[1].max(axis=1)], np.float64)
+
+
+@kernel
+def _narrow(flat: Points, low: Points, high: Points, lowest: Points, highest: Points) -> None:
+    for start in range(0, len(flat), len(low)):
+        block = flat[start : start + len(low)]
         for j in range(len(block)):
             value, least, most = block[j], lowest[j], highest[j]
             lowest[j] = value if (value > low[j]) & (value < least) else least
             highest[j] = value if (value < high[j]) & (value > most) else most
-    inner = np.empty((2, 3))
-    for axis in range(3):
-        inner[0, axis], inner[1, axis] = lowest[axis::3].min(), highest[axis::3].max()
-    return inner

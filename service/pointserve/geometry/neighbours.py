@@ -9,18 +9,25 @@ import numpy as np
 from pointserve.arrays import Floats, Indices
 from pointserve.jit import kernel
 
-NO_KEY = np.uint64(2**64 - 1)
+NO_KEY = np.uint32(2**32 - 1)
 
 
 @kernel
-def distance_key(squared: np.float32, index: int | np.uint64) -> np.uint64:
-    """A distance's bits above its index, so that one minimum finds both."""
-    return np.uint64(np.float32(squared).view(np.uint32)) << np.uint64(32) | np.uint64(index)
+def index_bits(count: int) -> np.uint32:
+    """The mask that holds any index below `count`."""
+    mask = 0
+    while mask < count - 1:
+        mask = 2 * mask + 1
+    return np.uint32(mask)
 
 
 @kernel
-def index_of(key: np.uint64) -> int:
-    return int(np.int64(key & np.uint64(0xFFFFFFFF)))
+def distance_key(squared: np.float32, index: int, mask: np.uint32) -> np.uint32:
+    """A distance with its index in place of its last bits, so that one minimum finds both.
+
+    Among 2,048 points, distances that agree to one part in 8,000 may then count as a tie.
+    """
+    return np.uint32(np.float32(squared).view(np.uint32) & ~mask | np.uint32(index))
 
 
 @kernel
@@ -91,15 +98,15 @@ def ball_query(points: Floats, centres: Floats, radius: float, size: int) -> Ind
 @kernel
 def nearest(points: Floats, queries: Floats, size: int) -> Indices:
     """The `size` points nearest to each query, nearest first; ties go to the lower index."""
-    axes = by_axis(points)
-    keys = np.empty(len(points), np.uint64)
+    axes, mask = by_axis(points), index_bits(len(points))
+    keys = np.empty(len(points), np.uint32)
     found = np.empty((len(queries), size), np.int32)
     for q in range(len(queries)):
         x, y, z = queries[q, 0], queries[q, 1], queries[q, 2]
         for i in range(len(keys)):
             dx, dy, dz = axes[0, i] - x, axes[1, i] - y, axes[2, i] - z
-            keys[i] = distance_key(dx * dx + dy * dy + dz * dz, i)
-        floor = np.uint64(0)
+            keys[i] = distance_key(dx * dx + dy * dy + dz * dz, i, mask)
+        floor = np.uint32(0)
         for rank in range(size):
             if rank >= len(keys):
                 found[q, rank] = found[q, 0]
@@ -107,9 +114,9 @@ def nearest(points: Floats, queries: Floats, size: int) -> Indices:
             # Keys already taken are below the floor, so they wrap around to huge values.
             step = NO_KEY
             for i in range(len(keys)):
-                step = min(step, keys[i] - floor)
-            found[q, rank] = index_of(floor + step)
-            floor += step + np.uint64(1)
+                step = min(step, np.uint32(keys[i] - floor))
+            found[q, rank] = (floor + step) & mask
+            floor = np.uint32(floor + step + 1)
     return found
 
 

@@ -23,6 +23,8 @@ def no_hits(points: Points) -> Mask | None:
         return None
     tried = points[:: 1 + len(points) // _POINTS_TRIED].astype(np.float64)
     farthest = tried[_ranges(tried).argpartition(-_FARTHEST)[-_FARTHEST:]]
+    if len(np.unique(farthest.sum(axis=1))) < _FARTHEST // 2:
+        return None  # A few points, repeated, lie on any sphere or plane.
     tolerance = _SAME * _ranges(farthest).max()
     on_a_sphere = np.ptp(_ranges(farthest)) < tolerance
     if on_a_sphere and (far := _at_the_limit(_ranges(points), _SPHERE_LEAD)) is not None:

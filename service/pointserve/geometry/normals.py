@@ -41,7 +41,7 @@ def keypoint_response(points: Floats, neighbours: Indices) -> Floats:
     spread = np.empty((3, 3))
     for i in range(len(points)):
         _fill_covariance(spread, points, neighbours[i])
-        normals[i, 0], normals[i, 1], normals[i, 2] = _flattest_direction(spread)
+        normals[i, 0], normals[i, 1], normals[i, 2] = flattest_direction(spread)
     response = np.ones(len(points), np.float32)
     for i in range(len(points)):
         x, y, z = normals[i, 0], normals[i, 1], normals[i, 2]
@@ -64,7 +64,7 @@ def _fill_covariance(spread: Doubles, points: Floats, members: Indices) -> None:
 
 
 @summing_kernel
-def _flattest_direction(spread: Doubles) -> tuple[float, float, float]:
+def flattest_direction(spread: Doubles) -> tuple[float, float, float]:
     """The eigenvector of least eigenvalue, by the closed form for a symmetric 3 x 3 matrix."""
     mean = (spread[0, 0] + spread[1, 1] + spread[2, 2]) / 3
     xx, yy, zz = spread[0, 0] - mean, spread[1, 1] - mean, spread[2, 2] - mean

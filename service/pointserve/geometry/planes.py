@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointserve.arrays import Doubles, Floats, Indices, Points
+from pointserve.arrays import Doubles, Floats, Indices, Mask, Points
 from pointserve.geometry.grid import scramble
+from pointserve.geometry.normals import flattest_direction
 from pointserve.jit import summing_kernel
 
 MOST_PLANES = 12
@@ -17,6 +18,8 @@ _RELIEF = 4.0
 _SMALLEST_SHARE = 0.04
 _FEWEST_NODES = 40
 _FLAT_SHARE = 0.8
+
+Coefficients = tuple[float, float, float, float]
 
 
 class Plane(NamedTuple):
@@ -54,61 +57,72 @@ def _voters(nodes: Floats) -> Floats:
     return np.ascontiguousarray(nodes[:: 1 + len(nodes) // _VOTERS].T)
 
 
-@summing_kernel
 def _find_planes(axes: Floats, most: int, fewest: float) -> Doubles:
-    """RANSAC on (3, n) points. A try starts from one point's patch, and is refitted as it grows."""
-    planes, found, seed = np.empty((most, 4)), 0, 0
-    while found < most and axes.shape[1] >= max(fewest, 3):
-        count, size = axes.shape[1], 0
-        for _ in range(_TRIES):
-            seed += 1
-            members = _patch(axes, scramble(seed) % count)
-            for _ in range(3):
-                plane = _fit(axes, members)
-                members = _within(axes, plane, _TOLERANCE)
-                if members.sum() <= max(0.5 * size, 3):
-                    break
-            if members.sum() > size:
-                planes[found], size = plane, members.sum()
-            if size > _FLAT_SHARE * count:
-                break
-        if size < max(fewest, 3):
+    """The largest first, among (3, n) points."""
+    planes: list[Coefficients] = []
+    while len(planes) < most and axes.shape[1] >= fewest:
+        members = np.empty(axes.shape[1], np.bool_)
+        plane, size = _largest_plane(axes, members)
+        if size < fewest:
             break
-        planes[found] = _fit(axes, _within(axes, planes[found], _TOLERANCE))
-        axes = np.ascontiguousarray(axes[:, ~_within(axes, planes[found], _RELIEF)])
-        found += 1
-    return planes[:found]
+        planes.append(plane)
+        _mark_near(axes, plane, _RELIEF, members)
+        axes = axes.compress(~members, axis=1)
+    return np.reshape(planes, (-1, 4))
 
 
 @summing_kernel
-def _patch(axes: Floats, seed: int) -> np.typing.NDArray[np.bool_]:
-    squared = (axes[0] - axes[0, seed]) ** 2 + (axes[1] - axes[1, seed]) ** 2
-    squared += (axes[2] - axes[2, seed]) ** 2
-    reach = np.float32(16)
-    while (squared < reach).sum() < min(12, len(squared)):
-        reach *= np.float32(2)
-    return np.asarray(squared < reach)
+def _largest_plane(axes: Floats, members: Mask) -> tuple[Coefficients, int]:
+    """RANSAC. A try starts from one point's patch, and is refitted as it grows."""
+    best, size = (0.0, 0.0, 1.0, 0.0), 0
+    for attempt in range(_TRIES):
+        _mark_patch(axes, scramble(attempt + 1) % len(members), members)
+        for _ in range(3):
+            plane = _fit(axes, members)
+            count = _mark_near(axes, plane, _TOLERANCE, members)
+            if count <= max(size // 2, 3):
+                break
+        if count > size:
+            best, size = plane, count
+        if size > _FLAT_SHARE * len(members):
+            break
+    _mark_near(axes, best, _TOLERANCE, members)
+    return _fit(axes, members), size
 
 
 @summing_kernel
-def _within(axes: Floats, plane: Doubles, reach: float) -> np.typing.NDArray[np.bool_]:
-    a, b, c, d = plane
-    return np.asarray(np.abs(a * axes[0] + b * axes[1] + c * axes[2] + d) < reach)
+def _mark_patch(axes: Floats, seed: int, members: Mask) -> None:
+    x, y, z, reach, count = axes[0, seed], axes[1, seed], axes[2, seed], 8.0, 0
+    while count < min(12, len(members)):
+        reach, count = 2 * reach, 0
+        for i in range(len(members)):
+            dx, dy, dz = axes[0, i] - x, axes[1, i] - y, axes[2, i] - z
+            members[i] = dx * dx + dy * dy + dz * dz < reach
+            count += members[i]
 
 
 @summing_kernel
-def _fit(axes: Floats, members: np.typing.NDArray[np.bool_]) -> Doubles:
+def _mark_near(axes: Floats, plane: Coefficients, reach: float, members: Mask) -> int:
+    (a, b, c, d), count = plane, 0
+    for i in range(len(members)):
+        members[i] = abs(a * axes[0, i] + b * axes[1, i] + c * axes[2, i] + d) < reach
+        count += members[i]
+    return count
+
+
+@summing_kernel
+def _fit(axes: Floats, members: Mask) -> Coefficients:
     n = x = y = z = xx = yy = zz = xy = xz = yz = 0.0
     for i in range(len(members)):
         w = np.float64(members[i])
         a, b, c = w * axes[0, i], w * axes[1, i], w * axes[2, i]
         n, x, y, z, xx, yy, zz = n + w, x + a, y + b, z + c, xx + a * a, yy + b * b, zz + c * c
         xy, xz, yz = xy + a * b, xz + a * c, yz + b * c
-    n = max(n, 1.0)
-    mean = np.array([x, y, z]) / n
-    products = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) / n
-    normal = np.linalg.eigh(products - np.outer(mean, mean))[1][:, 0]
-    return np.append(normal, -(normal * mean).sum())
+    n, spread = max(n, 1.0), np.empty((3, 3))
+    spread[0, 0], spread[1, 1], spread[2, 2] = xx - x * x / n, yy - y * y / n, zz - z * z / n
+    spread[0, 1], spread[0, 2], spread[1, 2] = xy - x * y / n, xz - x * z / n, yz - y * z / n
+    u, v, t = flattest_direction(spread)
+    return u, v, t, -(u * x + v * y + t * z) / n
 
 
 @summing_kernel

@@ -52,7 +52,7 @@ def group(points: Points, labels: Indices, count: int) -> tuple[Points, Indices]
     for label in labels:
         if 0 <= label < count:
             starts[label + 1] += 1
-    starts[:] = np.cumsum(starts)
+    starts = np.cumsum(starts).astype(np.int32)
     grouped, places = np.empty((starts[-1], 3), points.dtype), starts.copy()
     for i, label in enumerate(labels):
         if 0 <= label < count:
@@ -78,7 +78,8 @@ def summarise(points: Points, labels: Indices, count: int) -> tuple[Indices, Dou
             if value > figures[label, 2, axis]:
                 figures[label, 2, axis] = value
     for row in range(count):
-        figures[row, 0] /= max(sizes[row], 1)
+        for axis in range(3):
+            figures[row, 0, axis] /= max(sizes[row], 1)
     return sizes, figures
 
 

@@ -11,7 +11,6 @@ _REACH = 3.0
 """A piece is a stray beyond this many times the width that its share of the surface would have."""
 
 
-@kernel
 def main_body(points: Doubles, weights: Doubles, least_width: float) -> Mask:
     """The heaviest piece, and every other that is near enough to it for its weight."""
     piece_of = _pieces(points)

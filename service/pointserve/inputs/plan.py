@@ -52,12 +52,6 @@ class Plan(Record):
     labelled: int = optional(0, ge=0)
     """How many sampled points, counted from the first, a segmenter labels."""
 
-    @property
-    def neighbours(self) -> int:
-        """How many neighbours all searches find in one cloud, which sets a graph's memory."""
-        sizes = [self.points, *self.centres]
-        return sum(sizes[search.queries] * search.size for search in self.searches.values())
-
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
         sizes = [self.points, *self.centres]

@@ -4,6 +4,8 @@ A level's nodes are the centroids of its cells, which are twice as wide as those
 before. No feature holds an absolute position or a count of points.
 """
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -49,25 +51,27 @@ class Level(NamedTuple):
     """At the top, each node is its own parent."""
 
 
-def build_pyramid(plan: PyramidPlan, voxels: Voxels) -> Feeds:
-    levels = _stack_levels(voxels, plan.levels)
-    feeds: Feeds = {}
-    for depth, level in enumerate(levels):
-        count, above = len(level.parents), levels[depth + 1 : depth + 5]
-        features = feeds[f"features{depth}"] = np.empty(
-            (count, plan.feature_width(depth)), np.float32
-        )
-        above += levels[-1:] * (4 - len(above))
-        _describe(level, above[0], above[1], above[2], above[3], depth, features)
-        if depth >= plan.first_linked:
-            feeds[f"near{depth}"], around = links.link(level.voxels)
-            feeds[f"positions{depth}"] = level.positions
-            _describe_surroundings(around, features)
-        if depth + 1 < plan.levels:
-            feeds[f"parents{depth}"] = level.parents
-            feeds[f"children{depth + 1}"] = links.list_children(
-                level.parents, len(above[0].parents)
-            )
+Mapper = Callable[[Callable[[int], Feeds], Iterable[int]], Iterable[Feeds]]
+
+
+def build_pyramid(plan: PyramidPlan, voxels: Voxels, each: Mapper = map) -> Feeds:
+    """`each` may be a thread pool's `map`, to describe several levels at once."""
+    describe = partial(_level_inputs, plan, _stack_levels(voxels, plan.levels))
+    return {name: a for feeds in each(describe, range(plan.levels)) for name, a in feeds.items()}
+
+
+def _level_inputs(plan: PyramidPlan, levels: list[Level], depth: int) -> Feeds:
+    level, parent, second, third, fourth = (levels[depth:] + levels[-1:] * 4)[:5]
+    features = np.empty((len(level.parents), plan.feature_width(depth)), np.float32)
+    _describe(level, parent, second, third, fourth, depth, features)
+    feeds: Feeds = {f"features{depth}": features}
+    if depth >= plan.first_linked:
+        feeds[f"near{depth}"], around = links.link(level.voxels)
+        feeds[f"positions{depth}"] = level.positions
+        _describe_surroundings(around, features)
+    if depth + 1 < plan.levels:
+        feeds[f"parents{depth}"] = level.parents
+        feeds[f"children{depth + 1}"] = links.list_children(level.parents, len(parent.parents))
     return feeds
 
 

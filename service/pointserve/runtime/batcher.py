@@ -1,4 +1,4 @@
-"""Batching with no timer: whoever finds a slot free runs all that has queued up meanwhile."""
+"""Batching with no timer: whoever finds the device free runs all that has queued up meanwhile."""
 
 import threading
 from collections import deque
@@ -7,6 +7,14 @@ from dataclasses import dataclass
 
 from pointserve.arrays import Feeds
 from pointserve.inputs.sample import stack
+
+RunItems = Callable[[list[Feeds]], list[Feeds]]
+
+
+def run_batch(run: Callable[[Feeds], Feeds], items: list[Feeds]) -> list[Feeds]:
+    """Each item's outputs, without a batch axis."""
+    outputs = run(stack(items))
+    return [{name: array[i] for name, array in outputs.items()} for i in range(len(items))]
 
 
 @dataclass
@@ -18,13 +26,12 @@ class _Job:
 class Batcher:
     """Runs on its callers' threads, so on an idle server an item waits for nothing."""
 
-    def __init__(self, run: Callable[[Feeds], Feeds], slots: int, max_batch: int) -> None:
-        self._run, self._free_slots, self._max_batch = run, slots, max_batch
+    def __init__(self, run: Callable[[Feeds], Feeds], max_batch: int) -> None:
+        self._run, self._max_batch, self._busy = run, max_batch, False
         self._queue: deque[_Job] = deque()
         self._changed = threading.Condition()
 
     def run(self, items: list[Feeds]) -> list[Feeds]:
-        """Each item's outputs, without a batch axis."""
         jobs = [_Job(feeds) for feeds in items]
         with self._changed:
             self._queue.extend(jobs)
@@ -33,7 +40,7 @@ class Batcher:
                 self._settle(batch)
             finally:
                 with self._changed:
-                    self._free_slots += 1
+                    self._busy = False
                     self._changed.notify_all()
         outputs = []
         for job in jobs:
@@ -46,8 +53,8 @@ class Batcher:
         """Work to do while `own` is unfinished; nothing once it is."""
         with self._changed:
             while any(job.outcome is None for job in own):
-                if self._queue and self._free_slots:
-                    self._free_slots -= 1
+                if self._queue and not self._busy:
+                    self._busy = True
                     size = min(len(self._queue), self._max_batch)
                     return [self._queue.popleft() for _ in range(size)]
                 self._changed.wait()
@@ -55,7 +62,7 @@ class Batcher:
 
     def _settle(self, batch: list[_Job]) -> None:
         try:
-            outputs = self._run(stack([job.feeds for job in batch]))
+            outputs = run_batch(self._run, [job.feeds for job in batch])
         except Exception as error:
             if len(batch) == 1:
                 batch[0].outcome = error
@@ -63,5 +70,5 @@ class Batcher:
             for job in batch:  # One by one, only the item at fault fails.
                 self._settle([job])
         else:
-            for i, job in enumerate(batch):
-                job.outcome = {name: array[i] for name, array in outputs.items()}
+            for job, own in zip(batch, outputs, strict=True):
+                job.outcome = own

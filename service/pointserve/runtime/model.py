@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,7 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from pointserve.arrays import Feeds
 from pointserve.errors import ModelError, explain
 from pointserve.files import written_whole
-from pointserve.runtime.batcher import Batcher
+from pointserve.inputs.pyramid import Mapper, build_pyramid
+from pointserve.runtime.batcher import RunItems
 from pointserve.runtime.graph import Graph
 from pointserve.runtime.manifest import Manifest, ObjectManifest, SceneManifest, SurveyManifest
 from pointserve.runtime.signature import check_signature
@@ -80,21 +82,23 @@ class Model(Generic[Kind]):
 
 
 class ObjectModel(Model[ObjectManifest]):
-    """Its inputs are all of one size, so requests can share a batch."""
+    """Its inputs are all of one size, so on a GPU requests can share a batch."""
 
     def __init__(
         self,
         folder: Path,
         manifest: ObjectManifest,
         load: Loader,
-        batching: Callable[[Callable[[Feeds], Feeds]], Batcher],
+        batching: Callable[[Callable[[Feeds], Feeds]], RunItems],
     ) -> None:
         super().__init__(folder, manifest, load)
-        self.run = batching(lambda batch: self.graph.run(batch)).run
+        self.run = batching(lambda batch: self.graph.run(batch))
 
 
 class SceneModel(Model[SceneManifest]):
-    pass
+    def __init__(self, folder: Path, manifest: SceneManifest, load: Loader, each: Mapper) -> None:
+        super().__init__(folder, manifest, load)
+        self.pyramid = partial(build_pyramid, manifest.input, each=each)
 
 
 class SurveyModel(Model[SurveyManifest]):

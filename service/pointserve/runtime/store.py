@@ -1,13 +1,13 @@
 """The shipped models, and the user's, which take the place of any with the same name."""
 
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pointserve.arrays import Feeds
 from pointserve.errors import ModelError, UnknownModel, Unusable, quoted
-from pointserve.inputs.plan import Plan
-from pointserve.runtime.batcher import Batcher
+from pointserve.inputs.pyramid import Mapper
+from pointserve.runtime.batcher import Batcher, RunItems, run_batch
 from pointserve.runtime.graph import PROVIDERS, Device, Graph, choose_device
 from pointserve.runtime.manifest import SETTINGS, ObjectManifest, SceneManifest, Task
 from pointserve.runtime.model import (
@@ -22,7 +22,6 @@ from pointserve.settings import Settings
 
 ZOO = Path(__file__).parents[1] / "zoo"
 DEFAULTS: dict[Task, str] = {"classify": "shapes", "segment": "parts"}
-_NEIGHBOURS_PER_CPU_BATCH = 2**16
 
 
 class Store:
@@ -30,6 +29,9 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        folders = [f for root in (ZOO, settings.models) if root for f in _model_folders(root)]
+        cores = settings.cores_per_worker
+        self._each: Mapper = ThreadPoolExecutor(cores, "pyramid").map if cores > 1 else map
         self.on_batch: Callable[[int], None] = lambda size: None
         self.device: Device = choose_device(
             settings.device, ZOO / DEFAULTS["classify"] / GRAPH_FILE
@@ -37,9 +39,8 @@ class Store:
         self.provider = PROVIDERS[self.device]
         self.models: dict[str, ObjectModel | SceneModel] = {}
         self._scene_models: dict[str | None, SceneModel] = {}
-        for root in filter(None, [ZOO, settings.models]):
-            for folder in _model_folders(root):
-                self._add(folder)
+        for folder in folders:
+            self._add(folder)
         for task, name in DEFAULTS.items():
             if self.models[name].manifest.task != task:
                 raise ModelError(f"a model named {name!r} is the default one to {task}: rename it")
@@ -67,10 +68,9 @@ class Store:
     def _add(self, folder: Path) -> None:
         manifest = read_manifest(folder)
         if isinstance(manifest, ObjectManifest):
-            batching = partial(self._batcher, manifest.input)
-            self.models[folder.name] = ObjectModel(folder, manifest, self._load, batching)
+            self.models[folder.name] = ObjectModel(folder, manifest, self._load, self._batching)
         elif isinstance(manifest, SceneManifest):
-            model = self.models[folder.name] = SceneModel(folder, manifest, self._load)
+            model = self.models[folder.name] = SceneModel(folder, manifest, self._load, self._each)
             # A user's `room` that is for objects, or for their own frames, is there only by name.
             if folder.name in SETTINGS and manifest.framing.setting == folder.name:
                 self._scene_models[folder.name] = model
@@ -81,19 +81,16 @@ class Store:
         threads = self._settings.cores_per_worker if self.device == "cpu" else 1
         return Graph(graph, self.device, threads, name)
 
-    def _batcher(self, plan: Plan, run: Callable[[Feeds], Feeds]) -> Batcher:
+    def _batching(self, run: Callable[[Feeds], Feeds]) -> RunItems:
         def counted(batch: Feeds) -> Feeds:
             self.on_batch(len(next(iter(batch.values()))))
             return run(batch)
 
         if self.device == "cuda":
             # A GPU takes one batch at a time, while the other threads prepare the next.
-            return Batcher(counted, 1, self._settings.max_batch)
-        # A batch of a large network is no faster on a CPU, and its memory is never given back.
-        fitting = max(1, _NEIGHBOURS_PER_CPU_BATCH // max(plan.neighbours, 1))
-        return Batcher(
-            counted, self._settings.cores_per_worker, min(self._settings.max_batch, fitting)
-        )
+            return Batcher(counted, self._settings.max_batch).run
+        # A CPU gains nothing from a batch, so requests do not wait for each other there.
+        return lambda items: [run_batch(counted, [item])[0] for item in items]
 
 
 def _model_folders(root: Path) -> list[Path]:

@@ -96,11 +96,12 @@ def _segment_either(
 
 
 def _is_plainly_an_object(cloud: SampledCloud, score: float, model: ObjectModel) -> bool:
-    """Whether to spare it the survey. Only a model that knows what else there is can tell."""
+    """Whether to spare it the survey. A score counts only if its model knows what else there is."""
     if len(cloud.points) < _FEWEST_SCENE_POINTS:
         return True
-    small = len(cloud.points) < _FRAME_POINTS
-    return small and model.manifest.none_of_these and score > _BEYOND_DOUBT
+    if not model.manifest.none_of_these:
+        return len(cloud.points) < HABITS.few_points[0]
+    return len(cloud.points) < _FRAME_POINTS and score > _BEYOND_DOUBT
 
 
 def _segment_parts(

@@ -21,7 +21,8 @@ EXAMPLE = files("pointserve") / "chair.ply"
 
 def warm_up(engine: Engine) -> None:
     store, clock = engine.store, Clock()
-    chair = read_cloud(EXAMPLE.read_bytes()).points
+    chair = read_cloud(EXAMPLE.read_bytes()).points.copy()
+    chair[-1] *= 50  # A stray.
     triangles = np.arange(300, dtype=np.int32).reshape(-1, 3)
     floor = np.random.default_rng(0).uniform(-2000, 2000, (8000, 3)) * [1, 0, 1]
     frame = np.concatenate([chair, floor + chair.min(axis=0), [[np.nan] * 3]])

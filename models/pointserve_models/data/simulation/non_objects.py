@@ -1,10 +1,16 @@
 """Clouds that are no object at all, for teaching and testing "none of these"."""
 
+from functools import cache
+from importlib.resources import files
+
 import numpy as np
 from numpy.random import Generator
 
-from pointserve.arrays import Floats
+from pointserve.arrays import Floats, Points
+from pointserve.formats import read_cloud
 from pointserve.geometry.thinning import to_unit_sphere
+from pointserve.runtime.manifest import SETTINGS
+from pointserve_models.data.simulation.chance import pick
 
 
 def noise_ball(rng: Generator) -> Floats:
@@ -40,3 +46,16 @@ def line(rng: Generator) -> Floats:
         points += np.sin(along * rng.uniform(1, 14) + rng.uniform(0, 7, 3)) * 0.4 * rng.random(3)
     thickness = 0.015 * rng.random() * rng.integers(2)
     return to_unit_sphere(points + rng.normal(0, thickness, points.shape))[0]
+
+
+def scene(rng: Generator) -> Floats:
+    """A third or more of an example frame, thinned out."""
+    frame = _example_frame(pick(SETTINGS, rng))
+    points = frame[rng.integers(len(frame), size=rng.integers(1500, 6000))].astype(np.float64)
+    along = points @ rng.normal(size=3)
+    return to_unit_sphere(points[along <= np.quantile(along, rng.uniform(1 / 3, 1))])[0]
+
+
+@cache
+def _example_frame(setting: str) -> Points:
+    return read_cloud((files("pointserve") / f"examples/{setting}.laz").read_bytes()).points
