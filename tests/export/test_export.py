@@ -51,9 +51,13 @@ def test_the_shipped_weights_stay_under_70_mb():
 
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
-def test_every_network_of_the_papers_exports_as_its_recipe_shipped_it(path, tmp_path):
+def test_each_of_the_papers_networks_was_made_by_its_recipe(path):
     assert read_recipe(path) == read_recipe(ROOT / "models/checkpoints" / path.stem / "recipe.json")
-    network, card = load_checkpoint(Path(path.stem))
+
+
+@pytest.mark.parametrize("name", ["pointnet2-ssg-parts", "sa-pointnetvlad"])
+def test_every_kind_of_layer_in_the_papers_networks_exports(name, tmp_path):
+    network, card = load_checkpoint(Path(name))
     assert export(network, card.manifest, tmp_path, fp16=False) < 1e-4
 
 

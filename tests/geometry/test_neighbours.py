@@ -62,7 +62,7 @@ def test_labels_are_carried_from_the_nearest_sampled_point(sample, points, scale
     carried = np.full(len(points), UNSET, np.int32)
     carried[0] = 99
     carry_labels(
-        Sample(sample, labels, np.full(3, 4.0), 2.0),
+        Sample(sample, labels, np.full(3, 4.0), 2.0, 1.0),
         labels,
         2.0 * points.astype(float) + 4,
         carried,

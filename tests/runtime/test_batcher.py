@@ -23,9 +23,9 @@ class Doubler:
         return {"y": 2 * batch["x"]}
 
 
-def run_behind_a_busy_slot(values):
+def run_behind_a_busy_device(values):
     graph = Doubler()
-    batcher = Batcher(graph, slots=1, max_batch=4)
+    batcher = Batcher(graph, max_batch=4)
     with ThreadPoolExecutor(len(values) + 1) as pool:
         pool.submit(batcher.run, [{"x": np.array(0)}])
         wait_until(lambda: graph.sizes)
@@ -36,18 +36,18 @@ def run_behind_a_busy_slot(values):
 
 
 def test_an_idle_batcher_runs_at_once_on_the_callers_thread():
-    batcher = Batcher(lambda batch: {"thread": np.array([threading.get_ident()])}, 1, 4)
+    batcher = Batcher(lambda batch: {"thread": np.array([threading.get_ident()])}, 4)
     assert batcher.run([{"x": np.array(1)}]) == [{"thread": threading.get_ident()}]
 
 
 def test_a_busy_one_takes_what_is_queued_and_answers_each_caller():
-    sizes, futures = run_behind_a_busy_slot(range(6))
+    sizes, futures = run_behind_a_busy_device(range(6))
     assert sizes == [1, 4, 2]
     assert [future.result()[0]["y"] for future in futures] == [0, 2, 4, 6, 8, 10]
 
 
 def test_a_failing_item_does_not_fail_its_batch():
-    _, (first, bad, last) = run_behind_a_busy_slot([1, -1, 3])
+    _, (first, bad, last) = run_behind_a_busy_device([1, -1, 3])
     assert (first.result(), last.result()) == ([{"y": 2}], [{"y": 6}])
     with pytest.raises(ValueError, match="negative"):
         bad.result()
