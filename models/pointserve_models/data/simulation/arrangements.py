@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +13,7 @@ from pointserve_models.data.simulation.floor_plan import FloorPlan, footprint
 from pointserve_models.data.simulation.furniture import furniture, table
 from pointserve_models.data.simulation.meshes import Meshes
 from pointserve_models.data.simulation.people import seated_person, standing_person
-from pointserve_models.data.simulation.solids import blob, box, cushion, cylinder, turn
+from pointserve_models.data.simulation.solids import blob, box, cushion, cylinder, turn, union
 from pointserve_models.data.simulation.stage import Thing, put
 
 Group = list[Thing]
@@ -111,9 +112,9 @@ class Arranger:
         return [*below, _moved(above, 0, flush, self._rng.uniform(1.35, 1.5))]
 
     def floor_object(self) -> Group:
-        """A bin, carton, bag, lamp or plant."""
+        """A bin, carton, bag, lamp, plant or stack."""
         rng = self._rng
-        match rng.integers(5):
+        match rng.integers(6):
             case 0:
                 mesh = cylinder(rng.uniform(0.1, 0.2), rng.uniform(0.25, 0.7), 12, 1.2)
             case 1:
@@ -122,12 +123,26 @@ class Arranger:
                 mesh = blob(rng.uniform(0.2, 0.6, 3), 0.15, rng, 10)
             case 3:
                 mesh = oddments.lamp(rng, rng.uniform(1.2, 1.85))
+            case 4:
+                return self.stack()
             case _:
                 mesh = oddments.plant(rng).scaled(rng.uniform(2, 3.5))
         return [put(mesh, "object")]
 
+    def stack(self) -> Group:
+        """Cartons, drums or a machine: as tall and as plain as a pillar, but short of a ceiling."""
+        rng = self._rng
+        tops = np.sort(rng.uniform(0.3, 1, rng.integers(1, 5)))
+        tops *= rng.uniform(0.8, 2) / tops[-1]
+        size, parts = rng.uniform(0.25, (0.8, 0.6)), []
+        for low, high in pairwise([0, *tops]):
+            part = pick([box((*size, high - low)), cylinder(size[1] / 2, high - low)], rng, [3, 1])
+            parts.append(part.moved((*rng.normal(0, 0.02, 2), low)))
+            size = size * rng.uniform(0.5, 1.1, 2)
+        return [put(union(*parts), "object")]
+
     def company(self, count: int) -> Group:
-        """People shoulder to shoulder, in a queue or in a ring."""
+        """People shoulder to shoulder, arm in arm, in a queue or in a ring."""
         rng = self._rng
         bodies = [standing_person(self._meshes, rng) for _ in range(count)]
         style = rng.random()
@@ -137,10 +152,19 @@ class Arranger:
             return [each.carried(turn(n * math.tau / count), 0) for n, each in enumerate(people)]
         heading = 0 if style < 0.85 else math.pi / 2
         widths = np.array([body.size[0 if heading == 0 else 1] for body in bodies])
-        widths += rng.exponential(pick([0.03, 0.25], rng), count) - 0.02
+        huddled = heading == 0 and rng.random() < 0.5
+        if huddled:
+            widths = np.minimum(widths, rng.uniform(0.36, 0.56, count))
+        else:
+            widths += rng.exponential(pick([0.03, 0.25], rng), count) - 0.02
         along = np.cumsum(widths) - widths / 2 - widths.sum() / 2
         return [
-            put(body, "person", (x, rng.normal(0, 0.08), 0), heading + rng.normal(0, 0.2))
+            put(
+                body,
+                "person",
+                (x, rng.normal(0, 0.08 + 0.05 * huddled), 0),
+                heading + rng.normal(0, 0.2),
+            )
             for body, x in zip(bodies, along, strict=True)
         ]
 

@@ -34,6 +34,11 @@ class Interior:
             pillar = pick([box((width, width, height)), cylinder(width / 2, height)], rng)
             self.anywhere([put(pillar, "wall")])
 
+    def open_up(self) -> None:
+        """Leave a bare floor, as in a hall whose walls and ceiling are out of range."""
+        floor = box((*self.size[:2] + self._rng.uniform(2, 30), 0.1))
+        self.things = [put(floor, "support", (0, 0, -0.1))]
+
     def _wall(self, side: int) -> tuple[float, float, Doubles]:
         """Its length, its distance from the middle, and the rotation that takes +y to it."""
         return self.size[side % 2], self.size[1 - side % 2] / 2, turn(side * math.pi / 2)

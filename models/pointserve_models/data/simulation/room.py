@@ -23,6 +23,7 @@ CLASSES = (
 )
 _MOST_POINTS = 60_000
 _FEWEST_POINTS = 3000
+_OPEN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ _USES = {
     "bathroom": _Use(0.3, (2, 3), (2, 4), {"bathtub": 3, "toilet": 3, "dresser": 3}),
     "corridor": _Use(1, (1.6, 3), (6, 14), {"row": 0.3, "dresser": 0.3, "bookcase": 0.2}),
     "hall": _Use(1, (7, 14), (7, 14), {"audience": 0.2, "dining": 0.3, "lounge": 0.15}),
-    "bare": _Use(0.8, (2, 10), (2.5, 10), {"chair": 0.3, "table": 0.2}),
+    "bare": _Use(0.8, (2, 10), (2.5, 10), {"chair": 0.3, "table": 0.2, "stack": 0.5}),
+    "store": _Use(0.8, (4, 10), (4, 12), {"stack": 1.5, "bookcase": 0.7, "chair": 0.3}),
 }
-_FREE_STANDING = {"island", "dining", "meeting", "audience", "chair", "table"}
+_FREE_STANDING = {"island", "dining", "meeting", "audience", "chair", "table", "stack"}
 
 
 def room(meshes: Meshes, rng: Generator) -> Capture:
@@ -58,6 +60,8 @@ def room(meshes: Meshes, rng: Generator) -> Capture:
         width, depth = log_uniform(*use.widths, rng), log_uniform(*use.depths, rng)
         height = rng.uniform(2.35, 2.8 + min(width, depth) / 8)
         interior = Interior(width, depth, height, rng)
+        if sensor is not _whole_scan and rng.random() < _OPEN_SHARE:
+            interior.open_up()
         origin = interior.viewpoint(rng.uniform(0.4, 1.8), 1.1)
         _furnish(interior, use, meshes, rng)
         capture = sensor(interior, origin, rng)
@@ -66,7 +70,7 @@ def room(meshes: Meshes, rng: Generator) -> Capture:
 
 
 def _furnish(interior: Interior, use: _Use, meshes: Meshes, rng: Generator) -> None:
-    people = pick(range(7), rng, [4, 1.5, 2, 1.5, 1, 1, 0.7])
+    people = pick(range(7), rng, [4, 1.5, 2, 2, 1.7, 1.5, 1.2])
     sitters = int(rng.binomial(people, 0.25))
     arranger = Arranger(meshes, sitters, rng)
     makers: dict[str, Callable[[], Group]] = {
@@ -81,6 +85,7 @@ def _furnish(interior: Interior, use: _Use, meshes: Meshes, rng: Generator) -> N
         "audience": lambda: arranger.row_of_chairs(int(rng.integers(2, 4))),
         "wall cupboard": arranger.wall_cupboard,
         "object": arranger.floor_object,
+        "stack": arranger.stack,
     }
     area = min(float(interior.size[:2].prod()), 90) / 20
     for name, density in {**use.contents, "object": rng.uniform(0, 3)}.items():
