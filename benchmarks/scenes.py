@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from benchmarks import boxes
 from benchmarks.scene_scores import Compared
 from pointserve.client import Client
 from pointserve.runtime.model import read_manifest
@@ -206,6 +207,10 @@ def main():
                     trial = Trial(client, model, given.data / name, given.split)
                     {"street": street, "room": room, "tabletop": tabletop}[model](trial, name)
                     framing(trial)
+        if "tabletop" in given.only:
+            found = list(boxes.errors(client))
+            centre, side, angle = np.median(found, axis=0)
+            print(f"{len(found)} boxes: centre {centre:.2f} cm, side {side:.2f} cm, {angle:.1f}°")
 
 
 if __name__ == "__main__":

@@ -90,7 +90,9 @@ def test_segments_are_in_order_with_class_ids_boxes_and_planes(client, setting):
         assert (segment["box"] is not None) == (segment["kind"] == "object")
         if box := segment["box"]:
             inside = Rotation.from_quat(box["rotation"]).inv().apply(own - box["centre"])
-            assert (np.abs(inside) <= np.add(box["size"], 0.1) / 2).mean() > 0.95
+            assert (np.abs(inside) <= np.add(box["size"], 0.1) / 2).mean() >= (
+                0.98 if setting == "tabletop" else 1
+            )
             assert (np.ptp(inside, axis=0) >= np.subtract(box["size"], 0.1)).all()
         if plane := segment["plane"]:
             assert_allclose(np.linalg.norm(plane[:3]), 1)

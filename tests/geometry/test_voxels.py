@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
+from pointserve.geometry.boxes import box_spans
 from pointserve.geometry.links import NEIGHBOURS, link, list_children
 from pointserve.geometry.no_hits import no_hits
 from pointserve.geometry.planes import plane_if_flat, split_into_planes
@@ -115,3 +116,11 @@ def test_a_floor_that_faces_the_camera_and_a_ball_are_not_no_hits(shift):
     ball = scatter(0) / np.linalg.norm(scatter(0), axis=1, keepdims=True)
     for points in (floor + shift, ball + shift):
         assert no_hits(points) is None
+
+
+def test_a_box_leaves_out_flying_points_only_if_asked():
+    points = np.random.default_rng(0).uniform(0, 1, (5000, 3))
+    points[:20, 0] += 1
+    arguments = points, np.zeros(len(points), np.int32), np.zeros(3), np.eye(3)[None]
+    assert_allclose(box_spans(*arguments, 0), [[points.min(axis=0)], [points.max(axis=0)]])
+    assert_allclose(box_spans(*arguments, 0.01), [[[0] * 3], [[1] * 3]], atol=0.02)

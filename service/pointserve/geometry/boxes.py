@@ -3,6 +3,7 @@
 import numpy as np
 
 from pointserve.arrays import Doubles, Floats, Indices, Keys, Mask, Points
+from pointserve.geometry.points import summarise
 from pointserve.geometry.pose import surface_frame, upright_frame
 from pointserve.jit import summing_kernel
 
@@ -17,6 +18,7 @@ _HEADINGS = np.array(
 _HEADING_HANDICAP = 1.15
 """Seen from a corner, a box fits about as tightly along its diagonal, so its faces come first."""
 _LEANING_HANDICAP = 1.3
+_BINS = 256
 _COVARIANCE = [3, 6, 7, 6, 4, 8, 7, 8, 5]
 
 
@@ -76,16 +78,47 @@ def _try_frames(
     return sides
 
 
+def box_spans(
+    points: Points, labels: Indices, origin: Doubles, axes: Doubles, left_out: float
+) -> tuple[Doubles, Doubles]:
+    """The (objects, 3) lowest and highest coordinates from `origin` along each object's axes,
+    less up to the share `left_out` of its points at each end."""
+    along, owners = _project(points, labels, origin, axes)
+    _, low, high = summarise(along, owners, len(axes))[1].transpose(1, 0, 2)
+    if not left_out:
+        return low, high
+    widths = np.maximum(high - low, 1e-30) / _BINS
+    running = _histograms(along, owners, low.copy(), 1 / widths).cumsum(axis=2, dtype=np.int32)
+    shares = running / running[..., -1:].clip(min=1)
+    below, above = (shares <= left_out).sum(axis=2), (shares[..., :-1] >= 1 - left_out).sum(axis=2)
+    return low + below * widths, high - above * widths
+
+
 @summing_kernel
-def box_spans(points: Points, labels: Indices, origin: Doubles, axes: Doubles) -> Doubles:
-    """The (objects, 2, 3) lowest and highest coordinates from `origin` along each object's axes."""
-    spans = np.empty((len(axes), 2, 3))
-    spans[:, 0], spans[:, 1] = 1e300, -1e300
+def _project(
+    points: Points, labels: Indices, origin: Doubles, axes: Doubles
+) -> tuple[Doubles, Indices]:
+    """The objects' points along their own axes, and their labels."""
+    total, count = 0, 0
+    for label in labels:
+        total += label < len(axes)
+    along, owners = np.empty((total, 3)), np.empty(total, np.int32)
     for i, label in enumerate(labels):
         if label < len(axes):
             x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
             for a in range(3):
-                along = axes[label, a, 0] * x + axes[label, a, 1] * y + axes[label, a, 2] * z
-                spans[label, 0, a] = min(spans[label, 0, a], along)
-                spans[label, 1, a] = max(spans[label, 1, a], along)
-    return spans
+                u, v, w = axes[label, a, 0], axes[label, a, 1], axes[label, a, 2]
+                along[count, a] = u * x + v * y + w * z
+            owners[count] = label
+            count += 1
+    return along, owners
+
+
+@summing_kernel
+def _histograms(along: Doubles, owners: Indices, low: Doubles, scales: Doubles) -> Indices:
+    counts = np.zeros((len(low), 3, _BINS), np.int32)
+    for i, owner in enumerate(owners):
+        for a in range(3):
+            place = (along[i, a] - low[owner, a]) * scales[owner, a]
+            counts[owner, a, min(int(place), _BINS - 1)] += 1
+    return counts

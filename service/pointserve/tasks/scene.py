@@ -27,6 +27,8 @@ from pointserve.tasks.survey import Reading
 _FEWEST_NODES = 100
 _MOST_ALONE = 0.3
 """With fewer nodes, or a larger share of lone ones, a scene is not at its model's scale."""
+_FLYING_SHARE = 0.01
+"""Left outside each face of a tabletop's boxes: a depth camera smears edges along its rays."""
 _MOST_NAMED = 256
 _FEWEST_POINTS_TO_NAME = 32
 
@@ -63,7 +65,8 @@ def segment_scene(
     said = run_scene(model, voxels, clock)
     found = find_segments(model.manifest, voxels, count_points(cell_of, len(voxels.keys)), said)
 
-    segments, labels = _in_the_file(found, cloud.points, cell_of, grid)
+    flying = _FLYING_SHARE * (model.manifest.framing.setting == "tabletop")
+    segments, labels = _in_the_file(found, cloud.points, cell_of, grid, flying)
     if namer:
         segments = _renamed(segments, cloud.points, labels, namer, reading.up, clock)
     measure(segments, cloud.points, labels)
@@ -85,14 +88,14 @@ def segment_scene(
 
 
 def _in_the_file(
-    found: Found, points: Points, cell_of: Indices, grid: Grid
+    found: Found, points: Points, cell_of: Indices, grid: Grid, flying: float
 ) -> tuple[list[Segment], Indices]:
     """The segments with their boxes and planes, and each point's label."""
     surfaces = [surface.segment for surface in found.surfaces]
     segments = [*found.objects.segments, *surfaces, Segment("other", "other", 0.0, True)]
     # Both `OTHER` and a point in no cell are -1, which wraps to the last of each.
     labels = (np.append(found.labels, np.int32(OTHER)) % len(segments)).take(cell_of)
-    boxes = _boxes(points, labels, grid, found.objects.axes)
+    boxes = _boxes(points, labels, grid, found.objects.axes, flying)
     for segment, box in zip(found.objects.segments, boxes, strict=True):
         segment.box = box
     for segment, _, plane in found.surfaces:
@@ -100,13 +103,15 @@ def _in_the_file(
     return segments, labels
 
 
-def _boxes(points: Points, labels: Indices, grid: Grid, upright_axes: Doubles) -> list[Box]:
+def _boxes(
+    points: Points, labels: Indices, grid: Grid, upright_axes: Doubles, flying: float
+) -> list[Box]:
     if not len(upright_axes):
         return []
     from scipy.spatial.transform import Rotation  # Slow to import, and objects never need it.
 
     axes = upright_axes @ grid.axes
-    low, high = box_spans(points, labels, grid.origin, axes).transpose(1, 0, 2)
+    low, high = box_spans(points, labels, grid.origin, axes, flying)
     centres = grid.origin + np.einsum("na,naj->nj", (low + high) / 2, axes)
     turns = Rotation.from_matrix(axes.transpose(0, 2, 1)).as_quat(canonical=True)
     return list(map(Box, centres.tolist(), (high - low).tolist(), turns.tolist()))
