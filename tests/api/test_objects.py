@@ -84,6 +84,14 @@ def test_chairs_cut_from_real_rooms_are_named(http, shared):
     assert np.mean([ask(http, "/classify", points)["label"] == "chair" for points in chairs]) > 0.85
 
 
+@pytest.mark.parametrize("name", ["tinyply_sofa", "scan_bowl", "aws_bed"])
+def test_an_object_with_no_known_parts_is_named_and_its_parts_doubted(http, shared, name):
+    data = (shared / f"files/objects/{name}.ply").read_bytes()
+    named, parts = (http.post(route, content=data).json() for route in ("/classify", "/segment"))
+    assert name.endswith(named["label"]) and not named["uncertain"]
+    assert parts["uncertain"] and all(segment["uncertain"] for segment in parts["segments"])
+
+
 def test_the_two_routes_do_not_confidently_disagree(http, shared):
     clashes = []
     for points, _ in packed(shared / "data/modelnet40/test.npz", 200):

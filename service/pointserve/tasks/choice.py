@@ -10,6 +10,7 @@ from pointserve.inputs.sampled import NORMAL_FIELDS, SampledCloud
 from pointserve.inputs.valid import ValidCloud
 from pointserve.runtime.model import ObjectModel, SceneModel
 from pointserve.runtime.store import Store
+from pointserve.tasks.agreement import can_check, is_contradicted
 from pointserve.tasks.classify import classify_object
 from pointserve.tasks.clock import Clock
 from pointserve.tasks.options import ClassifyOptions, Options, SegmentOptions
@@ -107,8 +108,12 @@ def _is_plainly_an_object(cloud: SampledCloud, score: float, model: ObjectModel)
 def _segment_parts(
     store: Store, cloud: SampledCloud, name: str | None, options: SegmentOptions, clock: Clock
 ) -> Segmentation:
-    model = store.object_model("segment", name)
-    return segment_object(cloud, model, options.up_vector, options.category, clock)
+    model, namer = store.object_model("segment", name), store.object_model("classify", None)
+    parts = segment_object(cloud, model, options.up_vector, options.category, clock)
+    comparable = options.category is None and can_check(namer, model)
+    if comparable and is_contradicted(parts, cloud, namer, options.up_vector, clock):
+        parts.doubt()
+    return parts
 
 
 def _segment_scene(
