@@ -33,8 +33,8 @@ def show(name, hits):
     print(f"| {name} | {100 * np.mean(hits):.1f} | {len(hits)} |", flush=True)
 
 
-def modelnet(given):
-    dataset, rng = read_dataset(given.data / "modelnet40"), np.random.default_rng(0)
+def turned_shapes(given, folder="modelnet40"):
+    dataset, rng = read_dataset(given.data / folder), np.random.default_rng(0)
     shapes = dataset.validation if given.validation else dataset.test
     return [ROTATED.apply(shapes[i], rng).points for i in rng.permutation(len(shapes))]
 
@@ -46,7 +46,7 @@ def strays(client, given):
         except ClientError:
             return None
 
-    rng, shapes = np.random.default_rng(0), modelnet(given)[:STRAY_SHAPES]
+    rng, shapes = np.random.default_rng(0), turned_shapes(given)[:STRAY_SHAPES]
     for size in STRAY_SIZES:
         clouds = [points[:size].astype(float) for points in shapes]
         clouds = [(p - p.mean(axis=0)) / np.ptp(p, axis=0).max() for p in clouds]
@@ -99,11 +99,17 @@ def _show_scans(name, rows):
 
 def agreement(client, given):
     clashes = []
-    for points in modelnet(given):
+    for points in turned_shapes(given):
         named, parts = client.classify(points), client.segment(points)
         confident = not (named["uncertain"] or parts["uncertain"])
         clashes.append(confident and not agree(named["label"], parts["category"]))
     show("two confident answers that disagree", clashes)
+
+
+def modes(client, given):
+    for folder in ("modelnet40", "shapenetpart"):
+        answers = map(client.segment, turned_shapes(given, folder))
+        show(f"{folder}: taken for objects", [answer["mode"] == "object" for answer in answers])
 
 
 def own(client, given):
@@ -144,7 +150,9 @@ def _segment_of(answer, mask):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (strays, unknown, scans, agreement, own)}
+    sections = {
+        section.__name__: section for section in (strays, unknown, scans, agreement, modes, own)
+    }
     parser = argparse.ArgumentParser("python -m benchmarks.objects", description=__doc__)
     parser.add_argument("data", type=Path, help="holds the folders that the recipe names")
     parser.add_argument("--url", default="localhost:8000")

@@ -40,7 +40,7 @@ def test_simulated_frames_are_labelled_as_they_were_made(client, open3d, setting
     from pointserve_models.data.simulation.meshes import Meshes
 
     right, whole = [], []
-    for seed in range(4):
+    for seed in range(12 if setting == "tabletop" else 4):
         capture = simulate(setting, Meshes(None), np.random.default_rng([77, seed]))
         answer = client.segment(capture.points)
         assert answer["model"] == setting
