@@ -192,14 +192,31 @@ def framing(trial):
     show("framing", {key: f"{sum(hits)}/{len(hits)}" for key, hits in seen.items()})
 
 
+def airborne(client, folder, model):
+    """With low, medium and high vegetation as one class."""
+    classes = ("ground", "vegetation", "building")
+    confusion = Confusion(classes)
+    for file in read_labelled(folder):
+        answer = client.segment(file.path, model=model)
+        kinds = [segment["name"].rpartition("_")[2] for segment in answer["segments"]]
+        said = np.take([classes.index(k) if k in classes else -1 for k in kinds], answer["labels"])
+        truth = np.select([np.isin(file.values, c) for c in (2, (3, 4, 5), 6)], range(3), -1)
+        confusion.add(truth, said)
+    show("IoU", {"mIoU": np.mean(list(confusion.ious().values())), **confusion.ious()})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--url", default="http://127.0.0.1:8000")
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     parser.add_argument("--only", nargs="+", choices=list(SETS), default=list(SETS))
+    parser.add_argument("--airborne", metavar="MODEL", help="only score this, on DATA/airborne")
     given = parser.parse_args()
     with Client(given.url, timeout=300) as client:
+        if given.airborne:
+            airborne(client, given.data / "airborne/test", given.airborne)
+            return
         for model in given.only:
             for name in SETS[model]:
                 if (given.data / name / ("test" if given.split == "test" else "train")).exists():

@@ -14,7 +14,7 @@ from pointserve_models.networks import Architecture
 from pointserve_models.training.schedule import Schedule
 
 _FINE_TUNING_SHAPES = 8000
-_MESH_EPOCHS = 12
+_MESH_EPOCHS = 6
 
 
 class Recipe(Schedule):
@@ -81,9 +81,9 @@ def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
         changes = {"supplements": (Supplement(kind="nameless", share=0.05, count=100),)}
     elif any(shape.captured for shape in dataset.train):
         # A mesh is the very thing to be found, so its proportions are kept.
-        how |= {"stretch": 0.03, "warp": 0, "hidden": 0.3, "noise": 0.2, "dropout": 0.08}
+        how |= {"stretch": 0.03, "warp": 0, "hidden": 0.6, "noise": 0.3, "dropout": 0.2}
         changes = {
-            "supplements": (Supplement(kind="everyday", share=0.3, count=1000, views=4),),
+            "supplements": (Supplement(kind="everyday", share=0.25, count=1000, views=4),),
             "epochs": max(_MESH_EPOCHS, 2 * _FINE_TUNING_SHAPES // len(dataset.train)),
             "batch_size": 64,
             "balance": 1,
