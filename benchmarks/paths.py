@@ -1,5 +1,6 @@
 """Every other path: readers, outputs, models, frames, the client and the command line."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -7,6 +8,7 @@ import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import fpsample
 import numpy as np
@@ -75,7 +77,7 @@ def stages(server):
     """Each request's stages beside what the machine allows."""
     (empty,) = medians(partial(send, server.port, get("/healthz")), seconds=0.5)
     rate = _multiply_adds_per_ms()
-    names = ("upload", "queue", "parse", "prepare", "network", "finish", "encode")
+    names = ("upload", "queue", "parse", "prepare", "network", "survey", "finish", "encode")
     heading("Stage, median ms", *names, "floor: network", "floor: empty route")
     for route, model in [("/classify", "shapes"), ("/segment", "parts")]:
         for count in (2048, 250_000):
@@ -85,7 +87,7 @@ def stages(server):
                     r"(\w+);dur=([\d.]+)", send(server.port, request).decode()
                 ):
                     spent[name].append(float(ms))
-            figures = (float(np.median(spent[name])) for name in names)
+            figures = (float(np.median(spent[name] or 0)) for name in names)
             row(f"`{route}`, {count:,}", *figures, _multiply_adds(model) / rate, empty)
 
 
@@ -125,4 +127,8 @@ def footprint():
                 (peak_memory(server) - idle) / len(data),
             )
     row("Ready, s", ready)
+    with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        started = time.perf_counter()
+        with run_server():
+            row("Ready at the first start, s", time.perf_counter() - started)
     row("Resident when idle, MB", idle / 1e6)

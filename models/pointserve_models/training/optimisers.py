@@ -25,7 +25,7 @@ class Muon(torch.optim.Muon):
     quarters of a training run. Steps are scaled to suit AdamW's learning rates."""
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         rate, momentum = group["lr"], group["momentum"]
         for weight in group["params"]:

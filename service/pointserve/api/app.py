@@ -30,7 +30,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
     metrics = Metrics()
     engine = Engine(settings)
-    log.info("warming up; a first start also compiles kernels, for about half a minute")
+    log.info("warming up; a first start also compiles kernels, for up to a minute")
     warm_up(engine)
     engine.store.on_batch = metrics.batch_size.observe
     # Threads beyond the cores keep them busy between requests, and fill a GPU's next batch.
