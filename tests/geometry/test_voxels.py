@@ -118,6 +118,15 @@ def test_a_floor_that_faces_the_camera_and_a_ball_are_not_no_hits(shift):
         assert no_hits(points) is None
 
 
+def test_scattered_nodes_get_smaller_tiles_than_a_surfaces():
+    spots = np.random.default_rng(0).uniform(0, 1, (20_000, 3))
+    largest = []
+    for extent in ([150, 150, 0], [3000, 3000, 300]):
+        voxels, _ = voxelise(spots * extent, np.zeros(3), np.eye(3))
+        largest.append(max(len(tile.rows) for tile in tiles(voxels.keys, 5, 15_000)))
+    assert largest[0] > 10_000 and largest[1] < 3500
+
+
 def test_a_box_leaves_out_flying_points_only_if_asked():
     points = np.random.default_rng(0).uniform(0, 1, (5000, 3))
     points[:20, 0] += 1

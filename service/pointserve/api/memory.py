@@ -6,9 +6,9 @@ from dataclasses import replace
 from pointserve.formats import Limits
 from pointserve.settings import Settings
 
-BYTES_PER_POINT = 100
+BYTES_PER_POINT = 200
 """Beyond the file's content, from parsing to the encoded answer."""
-TILE_BYTES, TILE_POINTS = 800_000_000, 600_000
+TILE_BYTES, TILE_POINTS = 1_200_000_000, 320_000
 """A network's pass over the largest tile of a scene. A smaller one takes its share."""
 
 SMALL = Limits(bytes=2**20, points=20_000, faces=20_000)

@@ -8,12 +8,12 @@ from pointserve.geometry.voxels import Voxels
 from pointserve.runtime.model import SceneModel
 from pointserve.tasks.clock import Clock
 
-MOST_NODES = 400_000
+MOST_NODES = 250_000
 
 
 def run_scene(model: SceneModel, voxels: Voxels, clock: Clock) -> Feeds:
     """The graph's outputs for each voxel, and whether it is `alone`: far from all others."""
-    if len(voxels.keys) <= MOST_NODES:
+    if len(voxels.keys) <= MOST_NODES // 4:  # These fit, however scattered they are.
         return _run_once(model, voxels, clock)
     whole: Feeds = {}
     for tile in tiles(voxels.keys, model.manifest.input.levels, MOST_NODES):

@@ -1,4 +1,4 @@
-"""Compile or load the usual kernels and the default models before the first real request needs it."""
+"""Compile or load the usual kernels and the default models before any request needs them."""
 
 from importlib.resources import files
 
@@ -30,3 +30,4 @@ def warm_up(engine: Engine) -> None:
         for setting in SETTINGS:
             options = SegmentOptions(model=store.scene_model(setting).name, unit="mm")
             choice.segment(store, Cloud(frame.astype(precision)), options, clock)
+    store.surveyor.graph.shrink_arena()
