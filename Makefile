@@ -6,7 +6,7 @@ run: .venv/installed
 	.venv/bin/pointserve serve $(ARGS)
 
 test: .venv-dev/installed
-	.venv-dev/bin/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	OMP_NUM_THREADS=1 .venv-dev/bin/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check

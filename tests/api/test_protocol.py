@@ -154,7 +154,9 @@ def test_models_lists_the_defaults_with_their_terms(http):
 def test_openapi_examples_have_the_real_answers_fields(http, route):
     operation = http.get("/openapi.json").json()["paths"][route]["post"]
     example = operation["responses"]["200"]["content"]["application/json"]["example"]
-    assert example.keys() == http.post(route, content=GOOD).json().keys()
+    answer = http.post(route, content=GOOD).json()
+    # FastAPI leaves nulls out of its schema, examples included.
+    assert example.keys() == {key for key, value in answer.items() if value is not None}
     assert {"model", "up"} < {parameter["name"] for parameter in operation["parameters"]}
 
 

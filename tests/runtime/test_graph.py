@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import onnx.parser
 import psutil
@@ -33,8 +36,13 @@ def test_failures_name_the_graph():
 
 
 def test_large_runs_give_their_memory_back():
+    # In a new process, because training tells this one's allocator to keep all that it frees.
+    assert int(subprocess.check_output([sys.executable, __file__])) < 10**8
+
+
+if __name__ == "__main__":
     graphs, before = [Graph(NEIGHBOURS, "cpu", 1) for _ in range(3)], psutil.Process().memory_info()
     for graph, count in zip(graphs, (400_000, 500_000, 600_000), strict=True):
         assert graph.run(feeds(count))["pooled"].all()
     give_back_memory()
-    assert psutil.Process().memory_info().rss - before.rss < 10**8
+    print(psutil.Process().memory_info().rss - before.rss)

@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import CHAIR
@@ -10,6 +9,7 @@ from pointserve.cli.local import LocalClient
 from pointserve.errors import ModelError
 from pointserve.geometry.thinning import thin
 from pointserve.inputs.sample import build_inputs
+from pointserve.runtime.batcher import run_batch
 from pointserve.runtime.store import ZOO, Store
 from pointserve.settings import Settings
 
@@ -37,17 +37,16 @@ def test_a_users_model_loads_on_first_use(mine, parent):
 def test_a_batch_gives_what_each_item_gives_alone(name):
     model = Store(Settings(device="cpu")).get(name)
     items = chairs(model, 5)
-    for item, together in zip(items, model.run(items), strict=True):
+    for item, together in zip(items, run_batch(model.graph.run, items), strict=True):
         for output, alone in model.run([item])[0].items():
             assert_allclose(together[output], alone, atol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "sizes"), [("shapes", [3]), ("pointnet2-msg", [1, 1, 1])])
-def test_a_large_network_is_not_batched_on_the_cpu(name, sizes):
+def test_nothing_is_batched_on_the_cpu():
     store, seen = Store(Settings(device="cpu")), []
     store.on_batch = seen.append
-    store.get(name).run(chairs(store.get(name), 3, up=np.array([0.0, 1.0, 0.0])))
-    assert seen == sizes
+    store.get("shapes").run(chairs(store.get("shapes"), 3))
+    assert seen == [1, 1, 1]
 
 
 @pytest.mark.parametrize(

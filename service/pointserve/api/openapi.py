@@ -35,7 +35,6 @@ SEGMENTATION = {
     "labels": [0, 0, -1],
     "model": "parts",
     "input": _INPUT,
-    "scene": None,
 }
 
 
