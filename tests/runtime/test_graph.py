@@ -42,6 +42,7 @@ def test_large_runs_give_their_memory_back():
 
 if __name__ == "__main__":
     graphs, before = [Graph(NEIGHBOURS, "cpu", 1) for _ in range(3)], psutil.Process().memory_info()
+    graphs[0].run(feeds(5))  # As warming up does: it leaves a small block for small outputs.
     for graph, count in zip(graphs, (400_000, 500_000, 600_000), strict=True):
         assert graph.run(feeds(count))["pooled"].all()
     give_back_memory()
