@@ -1,6 +1,9 @@
 """Training objects' models: tiny seeded runs, each of which must fit its data."""
 
+import gc
 import json
+import os
+import signal
 
 import numpy as np
 import pytest
@@ -101,6 +104,25 @@ def test_a_run_interrupted_before_its_export_resumes(classes, tmp_path):
     train_folder(request)
     torch.testing.assert_close(load_checkpoint(request.out)[0].state_dict(), weights)
     assert len(log_of(request.out)) == TINY.epochs
+
+
+def test_workers_do_not_collect_a_session_that_their_parent_dropped(classes, tmp_path, monkeypatch):
+    dataset, draw, parent = read_dataset(classes), ObjectCourse.draw, os.getpid()
+
+    def collect(self, step, *shard):
+        if step == 0 and os.getpid() != parent:
+            signal.alarm(120)  # Ends a worker that hangs, which fails the run.
+            gc.collect()
+        return draw(self, step, *shard)
+
+    monkeypatch.setattr(ObjectCourse, "draw", collect)
+    gc.disable()
+    try:
+        LocalClient(Settings(cores=2)).classify(CHAIR)
+        train_objects(dataset, TINY.model_copy(update={"batch_size": 32}), tmp_path)
+    finally:
+        gc.enable()
+    assert len(log_of(tmp_path)) == TINY.epochs
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(classes, tmp_path, monkeypatch):

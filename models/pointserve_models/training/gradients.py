@@ -1,6 +1,7 @@
 """Fill in a network's gradients, step after step, using every core."""
 
 import ctypes
+import gc
 import multiprocessing
 import platform
 import signal
@@ -71,6 +72,8 @@ def _in_shards(
     context, threads = multiprocessing.get_context("fork"), torch.get_num_threads()
     torch.set_num_threads(1)
     pipes, workers = [], []
+    # A worker that collected an ONNX Runtime session would wait for threads that it does not have.
+    gc.freeze()
     try:
         for shard in range(shards):
             ours, theirs = context.Pipe()
@@ -86,6 +89,7 @@ def _in_shards(
                 parameter.grad = share.mean(dim=0)
             yield loss
     finally:
+        gc.unfreeze()
         torch.set_num_threads(threads)
         for worker in workers:
             worker.kill()
