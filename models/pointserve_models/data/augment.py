@@ -146,7 +146,8 @@ def _hide_a_piece(shape: Shape, rng: Generator) -> Shape:
     else:
         across = project(shape.points, sensor.camera_frame(sensor.direction(rng, 0, 60))[:2])
         nearness = -np.abs((across - rng.normal(0, 0.4, 2)) * rng.uniform(0.3, 1, 2)).max(axis=1)
-    return _keep(shape, nearness.argsort().argsort() < rng.uniform(0.6, 0.95) * len(nearness))
+    kept = rng.triangular(0.25, 0.9, 0.95)
+    return _keep(shape, nearness.argsort().argsort() < kept * len(nearness))
 
 
 def single_view(shape: Shape, table_share: float, rng: Generator) -> tuple[Shape, Doubles]:

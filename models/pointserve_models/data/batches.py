@@ -21,7 +21,7 @@ from pointserve_models.data.supplements import Pool
 
 Batch = dict[str, Tensor]
 """A network's inputs, with `category`, a segmenter's `parts` and, in training, the class and share
-of a graft's `donor`, and whether the shape is one that teachers are asked about: `taught`."""
+of a graft's `donor`."""
 
 
 def prepare(
@@ -38,7 +38,11 @@ def prepare(
 
 
 def collate(items: list[Feeds], device: str = "cpu") -> Batch:
-    return {name: torch.from_numpy(array).to(device) for name, array in stack(items).items()}
+    return as_tensors(stack(items), device)
+
+
+def as_tensors(feeds: Feeds, device: str = "cpu") -> Batch:
+    return {name: torch.from_numpy(array).to(device) for name, array in feeds.items()}
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Sampler:
     def draw(self, index: int, plan: Plan, rng: Generator) -> Feeds:
         """`plan` is this sampler's own, or a cheaper form of it."""
         shape = donor = self.dataset.train[index]
-        share, taught = 0.0, False
+        share = 0.0
         if pool := self._supplement(rng):
             shape, up = augment(pool.draw(rng), self.how, rng)
         elif rng.random() < self.how.non_objects:
@@ -77,10 +81,9 @@ class Sampler:
                 donor = self.dataset.train[rng.integers(len(self.dataset.train))]
                 shape, share = graft(shape, donor, rng)
             shape, up = augment(shape, self.how, rng)
-            taught = not shape.captured
         disturb = partial(flip_axes, up_given=up is not None, share=self.how.flipped_axes, rng=rng)
         grafted = {"donor": np.array(donor.label), "donor_share": np.array(share, np.float32)}
-        return prepare(plan, shape, up, disturb) | grafted | {"taught": np.array(taught)}
+        return prepare(plan, shape, up, disturb) | grafted
 
     def _supplement(self, rng: Generator) -> Pool | None:
         shares = [pool.share for pool in self.supplements]

@@ -3,10 +3,11 @@
 Every layer is local, so a node's outputs do not depend on how much of a scene is in the pass.
 """
 
+from functools import partial
 from typing import Literal, Self
 
 import torch
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
 from pointserve.inputs.pyramid import PyramidPlan
@@ -20,6 +21,8 @@ class Pyramid(Record):
     widths: tuple[int, ...] = (32, 48, 80, 112, 128)
     blocks_down: tuple[int, ...] = (0, 1, 2, 2, 2)
     blocks_up: tuple[int, ...] = (0, 1, 1, 1)
+    expansion: PositiveInt = 2
+    """How many times wider than its level a block's hidden layer is."""
 
     @model_validator(mode="after")
     def _one_entry_a_level(self) -> Self:
@@ -38,9 +41,9 @@ class Exchange(nn.Module):
     A message is linear in its sender's position, so that difference sees only offsets.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, expansion: int) -> None:
         super().__init__()
-        narrow, wide = width // 2, 2 * width
+        narrow, wide = width // 2, expansion * width
         self.message = nn.Linear(width, narrow, bias=False)
         self.place = nn.Linear(3, narrow, bias=False)
         self.hidden = nn.Linear(width + narrow, wide)
@@ -56,8 +59,8 @@ class Exchange(nn.Module):
 
 
 class Exchanges(nn.ModuleList):
-    def __init__(self, width: int, count: int) -> None:
-        super().__init__(Exchange(width) for _ in range(count))
+    def __init__(self, width: int, count: int, expansion: int) -> None:
+        super().__init__(Exchange(width, expansion) for _ in range(count))
 
     def forward(self, rows: Tensor, inputs: Inputs, level: int) -> Tensor:
         for block in self:
@@ -72,15 +75,15 @@ class PyramidNetwork(nn.Module):
         self, design: Pyramid, plan: PyramidPlan, outputs: dict[str, tuple[int, ...]]
     ) -> None:
         super().__init__()
-        widths = design.widths
+        widths, exchanges = design.widths, partial(Exchanges, expansion=design.expansion)
         self.abstractions = nn.ModuleList(
             Dense(plan.feature_width(level) + finer, width)
             for level, (finer, width) in enumerate(zip([0, *widths], widths, strict=False))
         )
-        self.down = nn.ModuleList(map(Exchanges, widths, design.blocks_down))
+        self.down = nn.ModuleList(map(exchanges, widths, design.blocks_down))
         self.propagations = nn.ModuleList(map(Dense, widths[1:], widths))
         self.skips = nn.ModuleList(Dense(width, width) for width in widths[:-1])
-        self.up = nn.ModuleList(map(Exchanges, widths, design.blocks_up))
+        self.up = nn.ModuleList(map(exchanges, widths, design.blocks_up))
         self.heads = nn.ModuleDict(
             {name: nn.Linear(widths[0], n) for name, (n,) in outputs.items()}
         )

@@ -20,7 +20,7 @@ from pointserve_models.training.object_recipe import Recipe, fine_tuning
 from pointserve_models.training.objects import train_objects
 from pointserve_models.training.own_frames import holds_frames, recipe_for_frames
 from pointserve_models.training.recipes import AnyRecipe, read_recipe
-from pointserve_models.training.scene_recipe import SceneRecipe, SurveyRecipe
+from pointserve_models.training.scene_recipe import SceneRecipe
 from pointserve_models.training.scenes import train_scenes
 from pointserve_models.training.survey import train_survey
 
@@ -58,13 +58,16 @@ def train_folder(request: Request) -> AnyRecipe:
         recipe = _own_frames_recipe(request)
     if recipe is None or isinstance(recipe, Recipe):
         return _train_objects(request, recipe, device)
-    if request.outsiders or request.teachers:
-        raise Unusable("--outsiders and --teacher are for single objects, not frames")
+    if request.outsiders:
+        raise Unusable("--outsiders is for single objects, not frames")
     recipe = recipe.model_copy(update={"epochs": request.epochs or recipe.epochs})
-    if isinstance(recipe, SurveyRecipe):
-        train_survey(request.data, recipe, request.out, _weights(request.start), device)
+    start = _weights(request.start)
+    if isinstance(recipe, SceneRecipe):
+        train_scenes(request.data, recipe, request.out, start, device, request.teachers)
+    elif request.teachers:
+        raise Unusable("the survey model takes no --teacher")
     else:
-        train_scenes(request.data, recipe, request.out, _weights(request.start), device)
+        train_survey(request.data, recipe, request.out, start, device)
     return recipe
 
 

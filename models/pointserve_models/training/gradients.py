@@ -21,7 +21,7 @@ from pointserve_models.training.precision import fastest_precision
 
 def gradient_steps(
     network: nn.Module, course: Course, steps: range, device: str
-) -> Generator[float, None, None]:
+) -> Generator[Tensor, None, None]:
     """Yield each step's loss once its gradients are in place."""
     _keep_freed_memory()
     course.loss.to(device)
@@ -41,18 +41,23 @@ class _Batches(Dataset[Batch]):
 
 def _whole(
     network: nn.Module, course: Course, steps: range, device: str
-) -> Generator[float, None, None]:
-    workers = usable_cpus() - 1 if device == "cuda" else 0
-    for batch in DataLoader(_Batches(course), batch_size=None, sampler=steps, num_workers=workers):
+) -> Generator[Tensor, None, None]:
+    """A GPU is never waited for, so that it works on one step while the next is being queued."""
+    on_gpu = device == "cuda"
+    workers = usable_cpus() - 1 if on_gpu else 0
+    for batch in DataLoader(
+        _Batches(course), batch_size=None, sampler=steps, num_workers=workers, pin_memory=on_gpu
+    ):
         network.zero_grad()
-        loss = _loss(network, course, {name: t.to(device) for name, t in batch.items()}, device)
+        moved = {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+        loss = _loss(network, course, moved, device)
         loss.backward()
-        yield loss.item()
+        yield loss.detach()
 
 
 def _in_shards(
     network: nn.Module, course: Course, steps: range, shards: int
-) -> Generator[float, None, None]:
+) -> Generator[Tensor, None, None]:
     """These layers are too small to split between cores, so each core takes part of a batch."""
     parameters = list(network.share_memory().parameters())
     shares = [torch.zeros(shards, *p.shape).share_memory_() for p in parameters]
@@ -87,7 +92,7 @@ def _in_shards(
             loss = sum(pipe.recv() for pipe in pipes) / shards
             for parameter, share in zip(parameters, shares, strict=True):
                 parameter.grad = share.mean(dim=0)
-            yield loss
+            yield torch.tensor(loss)
     finally:
         gc.unfreeze()
         torch.set_num_threads(threads)
@@ -97,8 +102,10 @@ def _in_shards(
 
 
 def _loss(network: nn.Module, course: Course, batch: Batch, device: str) -> Tensor:
+    if not network.training:  # Switching walks every layer.
+        network.train()
     with fastest_precision(device):
-        loss: Tensor = course.loss(network.train()(batch), batch)
+        loss: Tensor = course.loss(network(batch), batch)
     return loss
 
 

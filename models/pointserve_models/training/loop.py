@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import torch
 from pydantic import ValidationError
 from torch import nn
@@ -41,7 +40,7 @@ def fit(network: nn.Module, course: Course, folder: Path, device: str) -> None:
             if len(losses) < course.steps:
                 continue
             epoch = step // course.steps + 1
-            record = {"epoch": epoch, "loss": float(np.mean(losses))}
+            record = {"epoch": epoch, "loss": torch.stack(losses).mean().item()}
             if (recipe.epochs - epoch) % max(1, recipe.epochs // _VALIDATIONS) == 0:
                 record |= course.score(network, step)
                 progress.set_postfix(record)
@@ -85,7 +84,7 @@ class _State:
 
     def __init__(self, network: nn.Module, course: Course, path: Path) -> None:
         self.network, self.course, self.path = network, course, path
-        self.optimisers = optimisers(list(network.parameters()), course.recipe.weight_decay)
+        self.optimisers = optimisers(list(network.parameters()), course.recipe)
 
     def update(self, learning_rate: float) -> None:
         for optimiser in self.optimisers:

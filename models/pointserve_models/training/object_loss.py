@@ -34,11 +34,8 @@ class ObjectLoss(nn.Module):
         losses = nn.functional.cross_entropy(
             logits, truth, reduction="none", label_smoothing=self.smoothing
         )
-        if self.teachers and (taught := batch["taught"]).any():
-            theirs = self._distillation_losses(
-                logits[taught], {k: v[taught] for k, v in batch.items()}
-            )
-            losses = losses.index_put((taught,), losses[taught].lerp(theirs, _DISTILLED_SHARE))
+        if self.teachers:
+            losses = losses.lerp(self._distillation_losses(logits, batch), _DISTILLED_SHARE)
         if "parts" not in batch:
             return losses.mean()
         return self._part_loss(outputs, batch) + _CLASS_WEIGHT_IN_SEGMENTERS * losses.mean()

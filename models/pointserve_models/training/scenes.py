@@ -1,6 +1,6 @@
 """From labelled frames and a recipe to a calibrated scene checkpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from torch import nn
 
-from pointserve.arrays import Feeds, Floats
+from pointserve.arrays import Floats
 from pointserve.inputs.pyramid import build_pyramid
 from pointserve.runtime.manifest import SceneCalibration, SceneManifest
 from pointserve_models.checkpoint import Card
-from pointserve_models.data.batches import Batch
+from pointserve_models.data.batches import Batch, as_tensors
 from pointserve_models.data.frames.crops import Cropper, Nodes, nodes_of
 from pointserve_models.data.frames.frame import UNLABELLED, Collection, FrameSet
 from pointserve_models.data.frames.sources import read_sources
@@ -22,16 +22,25 @@ from pointserve_models.training.course import seeded
 from pointserve_models.training.loop import fit, save_run, start_from
 from pointserve_models.training.scene_loss import SceneLoss
 from pointserve_models.training.scene_recipe import SceneRecipe
+from pointserve_models.training.teaching import Teacher, taught
 
 _FRAMES_SCORED = 24
 _NODES_SCORED = 150_000
 
 
 def train_scenes(
-    data: Path, recipe: SceneRecipe, folder: Path, start: Path | None = None, device: str = "cpu"
+    data: Path,
+    recipe: SceneRecipe,
+    folder: Path,
+    start: Path | None = None,
+    device: str = "cpu",
+    teachers: Sequence[Path] = (),
 ) -> None:
     """Leave weights, recipe and log in `folder`, resuming a run that was interrupted there."""
     frames = read_sources(data, recipe.sources, recipe.labels, recipe.plan, recipe.framing)
+    if teachers:
+        loaded = [Teacher(path, frames, recipe.plan, device) for path in teachers]
+        frames = taught(frames, loaded, seeded(recipe))
     manifest = SceneManifest(
         provenance=recipe.provenance.model_copy(update={"description": recipe.description}),
         input=recipe.plan,
@@ -103,7 +112,3 @@ class SceneCourse:
             nodes = Nodes(voxels.take(rows), drawn.take(rows), sizes[rows])
             inputs = as_tensors(build_pyramid(self.recipe.plan, nodes.voxels), self.device)
             yield nodes, network(inputs)["logits"].cpu().numpy()
-
-
-def as_tensors(feeds: Feeds, device: str = "cpu") -> Batch:
-    return {name: torch.from_numpy(array).to(device) for name, array in feeds.items()}

@@ -11,7 +11,7 @@ from pointserve.arrays import Floats
 from pointserve.inputs.sketch import SKETCH_POINTS
 from pointserve.runtime.manifest import SETTINGS, SurveyManifest
 from pointserve_models.checkpoint import Card
-from pointserve_models.data.batches import Batch
+from pointserve_models.data.batches import Batch, as_tensors
 from pointserve_models.data.folders import read_dataset
 from pointserve_models.data.frames.frame import Frame
 from pointserve_models.data.frames.sources import read_frames
@@ -19,7 +19,6 @@ from pointserve_models.data.sketches import NO_AXIS, OBJECT, Pool, cut_out_objec
 from pointserve_models.training.course import seeded
 from pointserve_models.training.loop import fit, save_run, start_from
 from pointserve_models.training.scene_recipe import SurveyRecipe
-from pointserve_models.training.scenes import as_tensors
 
 _KEPT_POINTS = {
     "tabletop": 4 * SKETCH_POINTS,

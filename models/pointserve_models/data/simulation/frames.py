@@ -17,7 +17,8 @@ _SIMULATORS: dict[str, Callable[[Meshes, Generator], Capture]] = {
     "room": room.room,
     "tabletop": tabletop.tabletop,
 }
-_RESOLUTION = 1e-4
+_RESOLUTIONS = {"street": 2e-3, "room": 1e-3, "tabletop": 2e-4}
+"""In metres: finer than the sensors' noise, and no finer, to keep the files small."""
 
 
 def simulate(kind: str, meshes: Meshes, rng: Generator) -> Capture:
@@ -33,15 +34,15 @@ def write_frames(kind: str, meshes_folder: Path | None, out: Path, count: int, s
     (out / "labels.txt").write_text("\n".join([UNLABELLED, *CLASSES[kind], ""]))
     for number in range(count):
         capture = simulate(kind, meshes, np.random.default_rng([seed, number]))
-        _write(capture, CLASSES[kind], out / f"{number:05}.laz")
+        _write(capture, kind, out / f"{number:05}.laz")
 
 
-def _write(capture: Capture, classes: tuple[str, ...], path: Path) -> None:
+def _write(capture: Capture, kind: str, path: Path) -> None:
     header = laspy.LasHeader(point_format=6, version="1.4")
-    header.scales, header.offsets = np.full(3, _RESOLUTION), np.zeros(3)
+    header.scales, header.offsets = np.full(3, _RESOLUTIONS[kind]), np.zeros(3)
     header.add_extra_dim(laspy.ExtraBytesParams("instance", np.uint16))
     frame = laspy.LasData(header)
     frame.x, frame.y, frame.z = capture.points.T
-    frame.classification = capture.labels(classes)
+    frame.classification = capture.labels(CLASSES[kind])
     frame.instance = capture.instances
     frame.write(path)

@@ -24,10 +24,10 @@ from pointserve_models.data.simulation.solids import (
 
 
 def oddment(rng: Generator) -> Mesh:
-    small = [_lump, _assembly, _cap, _torch, _tool, _cloth, _toy, _pouch, _plate, _gadget, _ring]
-    large = [laptop, monitor, lamp, plant, _kettle]
-    make = pick([*small, *large], rng, [2, 3, 2, 2, 1.5, 1, 1, 1, 1, 1.5, 0.7, 1, *[0.4] * 4])
-    return make(rng).standing()
+    odds = {_lump: 2, _assembly: 3, _bracket: 2, _rods: 2, _cap: 2, _torch: 2, _tool: 2, _cloth: 1}
+    odds |= {_toy: 1, _pouch: 1, _plate: 1, _gadget: 2, _ring: 1, laptop: 1}
+    rare = [monitor, lamp, plant, _kettle]
+    return pick([*odds, *rare], rng, [*odds.values(), *[0.4] * len(rare)])(rng).standing()
 
 
 def nameless(rng: Generator) -> Mesh:
@@ -49,6 +49,29 @@ def _assembly(rng: Generator) -> Mesh:
         part = shape.scaled(scale * rng.uniform((0.15, 0.15, 0.6), (0.6, 0.6, 1.3)))
         parts.append(part.turned(turn(rng.uniform(0, math.tau)) @ turn(rng.uniform(0.3, 1.6), "x")))
     return union(*parts)
+
+
+def _bracket(rng: Generator) -> Mesh:
+    """A machined part: a plate with flanges and bosses."""
+    width, length, thickness = rng.uniform((0.03, 0.08, 0.004), (0.14, 0.26, 0.025))
+    parts = [box((width, length, thickness))]
+    for _ in range(rng.integers(1, 4)):
+        height, y = rng.uniform(0.02, 0.11), pick([-0.5, 0.5, rng.uniform(-0.4, 0.4)], rng) * length
+        flange = box((width * rng.uniform(0.5, 1.8), thickness, height))
+        boss = cylinder(width * rng.uniform(0.15, 0.6), height)
+        parts.append(pick([flange, boss], rng).moved((0, y, 0)))
+    return union(*parts).turned(turn(pick([0, math.pi / 2, math.pi], rng), "y"))
+
+
+def _rods(rng: Generator) -> Mesh:
+    """Bent limbs from one joint, lying flat, as pliers, hooks and roots do."""
+    limbs, thickness = [], log_uniform(0.005, 0.025, rng)
+    for _ in range(rng.integers(1, 4)):
+        bearings = rng.uniform(0, math.tau) + np.arange(6) * rng.normal(0, 0.25)
+        steps = np.column_stack([0 * bearings, np.cos(bearings), np.sin(bearings)])
+        path = (steps.cumsum(axis=0) - steps[0]) * rng.uniform(0.015, 0.04)
+        limbs.append(tube(path, thickness * rng.uniform(0.6, 1.2, len(path))))
+    return union(*limbs).turned(turn(math.pi / 2, "y"))
 
 
 def _cap(rng: Generator) -> Mesh:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from pointserve_models.data.simulation.chance import log_uniform
+from pointserve_models.data.simulation.chance import log_uniform, pick
 from pointserve_models.data.simulation.solids import (
     Mesh,
     blob,
@@ -13,6 +13,7 @@ from pointserve_models.data.simulation.solids import (
     ellipsoid,
     foliage,
     legs,
+    ripples,
     sheet,
     tube,
     union,
@@ -37,7 +38,30 @@ def building(length: float, rng: Generator) -> Mesh:
         gable = [(-0.5, height), (depth / 2, height + depth * 0.35), (depth + 1, height)]
         ends = (-length / 2, length / 2)
         parts.append(sheet(np.array([[(x, y, z) for y, z in gable] for x in ends])))
+    for _ in range(rng.integers(3)):  # Porches, bays, steps and drainpipes.
+        size = np.exp(rng.uniform(np.log((0.1, 0.1, 0.5)), np.log((4, 2.5, height))))
+        base = (rng.uniform(-0.4, 0.4) * length, -size[1] / 2, -_FOOTING)
+        parts.append(box(np.add(size, (0, 0, _FOOTING)), base))
     return union(*parts)
+
+
+def shed(rng: Generator) -> Mesh:
+    """A garage, a hut or a shelter: as large as a van, but on the ground and with eaves."""
+    width, depth, height, eaves = rng.uniform((2.5, 3, 2.1, 0), (8, 7, 3.2, 0.5))
+    roof = box((width + 2 * eaves, depth + 2 * eaves, 0.15), (0, 0, height))
+    return union(box((width, depth, height + _FOOTING), (0, 0, -_FOOTING)), roof)
+
+
+def hedge(length: float, rng: Generator) -> Mesh:
+    """From clipped as flat as a wall to overgrown."""
+    width, height, wildness = rng.uniform((0.4, 0.6, 0.02), (1.6, 3, 0.25))
+    across = np.array([-1, -1, -1, -0.8, 0, 0.8, 1, 1, 1]) * width / 2
+    up = np.array([-0.5, 0.3, 0.8, 1, 1.03, 1, 0.8, 0.3, -0.5]) * height
+    along = np.linspace(-0.5, 0.5, 3 + int(2 * length))[:, None] * length
+    closed = np.ones_like(along)
+    closed[[0, -1]] = 0
+    grid = np.stack(np.broadcast_arrays(along, across * closed, up), axis=-1)
+    return sheet(grid + wildness * np.stack([ripples(grid, 2, rng) for _ in range(3)], axis=-1))
 
 
 def fence(length: float, rng: Generator) -> Mesh:
@@ -53,37 +77,45 @@ def fence(length: float, rng: Generator) -> Mesh:
 
 def tree(rng: Generator) -> tuple[Mesh, Mesh]:
     """A trunk and its crown."""
-    bole, width = rng.uniform(1.2, 4), log_uniform(1.8, 8, rng)
-    height, radius = width * rng.uniform(0.8, 1.6), width * rng.uniform(0.025, 0.05)
+    bole, width = rng.uniform(0.6, 5), log_uniform(1.3, 9, rng)
+    height, radius = width * rng.uniform(0.8, 2), width * rng.uniform(0.02, 0.05)
     fork = np.array([*rng.normal(0, 0.15, 2), bole])
     tips = fork + rng.uniform((-0.3, -0.3, 0.3), (0.3, 0.3, 0.7), (3, 3)) * (width, width, height)
     trunk = tube([np.array([0, 0, -0.3]), fork], [radius * 1.2, radius], 8)
     branches = [tube([fork, tip], [radius * 0.7, 0.02], 4) for tip in tips]
     crown = foliage((width, width, height), int(rng.integers(200, 500)), width * 0.05, rng)
+    if rng.random() < 0.2:  # A conifer.
+        taper = 1.4 - 1.3 * crown.vertices[:, 2].clip(0, height) / height
+        crown = crown.scaled(np.column_stack([taper, taper, np.ones_like(taper)]))
     return union(trunk, *branches), crown.moved(fork)
 
 
 def bush(rng: Generator) -> Mesh:
-    size = rng.uniform((0.7, 0.7, 0.5), (3, 2, 2.4))
-    if rng.random() < 0.3:
-        return cushion(size * (3, 0.7, 1), (0, 0, -0.2))
+    size = rng.uniform((0.7, 0.7, 0.5), (4, 3, 3))
+    if rng.random() < 0.2:  # Weeds.
+        return foliage(size * (1.5, 1, 0.35), 300, 0.07, rng)
     leaves = foliage(size, 150, 0.1, rng)
     return union(blob(size * 0.85, 0.15, rng, 10), leaves).moved((0, 0, -0.2 * size[2]))
 
 
 def pole(rng: Generator) -> Mesh:
-    """A lamp, a sign, a traffic light or a bare post."""
-    style = rng.random()
-    height = rng.uniform(4, 9) if style < 0.35 else rng.uniform(2, 3.6)
-    parts = [cylinder(height * rng.uniform(0.01, 0.02), height, 8, 0.8)]
-    if style < 0.35:
-        tip = (0, -rng.uniform(0.2, 2.2), height + 0.3)
-        parts += [tube([(0, 0, height), tip], 0.04), ellipsoid((0.15, 0.35, 0.1), tip, 6)]
-    elif style < 0.75:
-        width, tall = rng.uniform(0.35, 0.9, 2)
-        parts.append(box((width, 0.03, tall), (0, -0.05, height - tall)))
-    elif style < 0.87:
-        parts.append(box((0.3, 0.25, 0.9), (0, -0.15, height - 0.6)))
+    kind = pick(["lamp", "sign", "board", "lights", "marker"], rng, [35, 35, 6, 10, 14])
+    height = rng.uniform(*{"lamp": (3.5, 10), "marker": (0.9, 1.4)}.get(kind, (2, 3.8)))
+    parts = [cylinder(max(height * rng.uniform(0.009, 0.02), 0.03), height, 8, 0.8)]
+    match kind:
+        case "lamp":
+            tip = (0, -rng.uniform(0.05, 2.5), height + 0.3)
+            parts += [tube([(0, 0, height), tip], 0.04), ellipsoid((0.15, 0.35, 0.1), tip, 6)]
+        case "sign":
+            for width, tall in rng.uniform(0.3, 0.9, (rng.integers(1, 3), 2)):
+                height -= tall
+                parts.append(box((width, 0.03, tall), (0, -0.05, height)))
+        case "board":
+            width, tall = rng.uniform((1, 0.5), (2.5, 1.6))
+            posts = [parts[0].moved((x * width, 0, 0)) for x in (-0.4, 0.4)]
+            parts = [*posts, box((width, 0.04, tall), (0, -0.05, height - tall))]
+        case "lights":
+            parts.append(box((0.3, 0.25, 0.9), (0, -0.15, height - 0.6)))
     return union(*parts)
 
 

@@ -17,6 +17,8 @@ from pointserve_models.data.simulation.stage import Capture, Stage, Thing, put
 CLASSES = ("support", "building", "fence", "vegetation", "vehicle", "person", "pole", "object")
 _REACH = 60
 _RAYS = 66_000
+_SOLID_SHARES = {"person": 0.8, "vegetation": 0.4, "pole": 0.2}
+"""Of a footprint's width. In the rest, plants grow over fences and poles stand among them."""
 
 
 def street(meshes: Meshes, rng: Generator) -> Capture:
@@ -67,11 +69,10 @@ class _Street:
         """Put a thing on the ground, if there is room."""
         rng = self.rng
         returns = rng.uniform(0.55, 1) if label in ("vehicle", "person") else 1
-        roughness = {"vegetation": rng.uniform(0.05, 0.15), "person": 0.01}.get(label, 0)
+        roughness = rng.uniform(0.03, 0.15) if label == "vegetation" else rng.uniform(0, 0.015)
         position = (x, y, self.height(x, y))
         thing = put(mesh, label, position, heading, returns=returns**0.5, roughness=roughness)
-        fits = self.plan.take(footprint(thing, 0.8 if label == "person" else 1))
-        if fits:
+        if fits := self.plan.take(footprint(thing, _SOLID_SHARES.get(label, 1))):
             self.things.append(thing)
         return fits
 
@@ -79,29 +80,36 @@ class _Street:
         """Fill one side of the road."""
         rng = self.rng
         facing = 0 if side > 0 else math.pi
-        pavement, garden = rng.uniform(1.5, 5), pick([0.3, rng.uniform(2, 14)], rng)
-        built, fenced, x = rng.uniform(0.2, 1.2), rng.uniform(0, 0.9), -float(_REACH)
+        pavement, garden = rng.uniform(0.7, 5), pick([0.3, rng.uniform(2, 14)], rng, [1, 2])
+        built, fenced, hedged = rng.uniform((0, 0, -0.2), (1.2, 0.9, 0.8))
+        x, boundary = -float(_REACH), kerb + side * pavement
         while x < _REACH:
             length = rng.uniform(7, 24)
             x += length / 2
             if rng.random() < built:
                 y = kerb + side * (pavement + garden + rng.uniform(0, 2))
                 house = roadside.building(length, rng)
-                self.stand(house, "building", x, y, facing + rng.normal(0, 0.04))
+                askew = rng.normal(0, pick([0.04, 0.4], rng, [4, 1]))
+                self.stand(house, "building", x, y, facing + askew)
             if garden > 1 and rng.random() < fenced:
-                self.stand(roadside.fence(length, rng), "fence", x, kerb + side * pavement, 0)
+                self.stand(roadside.fence(length, rng), "fence", x, boundary, 0)
+            if garden > 1 and rng.random() < hedged:
+                hedge = roadside.hedge(length * rng.uniform(0.3, 1), rng)
+                self.stand(hedge, "vegetation", x, boundary + side * rng.uniform(0.4, 1), 0)
             x += length / 2 + rng.exponential(3)
-        for _ in range(rng.integers(1, 11)):
+        for _ in range(int(log_uniform(1, 26, rng))):
             self._plant_tree(rng.normal(0, 22), kerb + side * (0.7 + rng.exponential(5)))
         for make, label, most, start, width in (
-            (roadside.bush, "vegetation", 10, pavement, garden + 2),
-            (roadside.pole, "pole", 8, 0.2, pavement),
+            (roadside.shed, "building", 3, pavement + 3, garden),
+            (vehicles.motor_vehicle, "vehicle", 5, pavement, garden + 2),
+            (roadside.bush, "vegetation", 16, pavement, garden + 2),
+            (roadside.pole, "pole", 11, 0.2, pavement + 0.5),
             (roadside.street_object, "object", 8, 0, pavement),
             (vehicles.cycle, "vehicle", 3, 0.3, pavement),
         ):
             for _ in range(rng.integers(most)):
                 y = kerb + side * (start + rng.uniform(0, width))
-                heading = pick([facing, rng.uniform(0, math.tau)], rng)
+                heading = pick([facing, math.pi / 2, rng.uniform(0, math.tau)], rng)
                 self.stand(make(rng), label, rng.normal(0, 17), y, heading)
 
     def _plant_tree(self, x: float, y: float) -> None:

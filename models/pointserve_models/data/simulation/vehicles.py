@@ -1,4 +1,4 @@
-"""Cars, vans, trucks, buses and cycles, which face -y."""
+"""Cars, vans, trucks, trailers, buses and cycles, which face -y."""
 
 import math
 
@@ -11,7 +11,9 @@ from pointserve_models.data.simulation.solids import Mesh, box, cushion, sheet, 
 
 
 def motor_vehicle(rng: Generator) -> Mesh:
-    return pick([_car, _van, _truck, _bus], rng, [0.76, 0.12, 0.07, 0.05])(rng).standing()
+    makers = [_car, _van, _pickup, _truck, _trailer, _bus]
+    mesh = pick(makers, rng, [0.58, 0.14, 0.05, 0.1, 0.08, 0.05])(rng)
+    return mesh.scaled(rng.uniform(0.92, 1.06, 3)).standing()
 
 
 def _car(rng: Generator) -> Mesh:
@@ -26,8 +28,22 @@ def _van(rng: Generator) -> Mesh:
     return union(_saloon(width, length, height, rng.uniform(0.08, 0.16), 0.01, rng), hold)
 
 
+def _pickup(rng: Generator) -> Mesh:
+    width, length, height = rng.uniform((1.8, 5, 1.75), (2.05, 6.2, 2))
+    return _saloon(width, length, height, 0.24, rng.uniform(0.3, 0.42), rng)
+
+
+def _trailer(rng: Generator) -> Mesh:
+    """Open, covered, or a caravan."""
+    width, length, floor = rng.uniform((1.4, 2, 0.4), (2.4, 6.5, 0.7))
+    height = pick([rng.uniform(0.3, 0.7), rng.uniform(1.2, 2.3)], rng, [1, 2])
+    body = pick([box, cushion], rng)((width, length, height), (0, 0, floor))
+    drawbar = box((0.12, 1.3, 0.1), (0, -length / 2 - 0.6, floor - 0.1))
+    return union(body, drawbar, *_wheels(width, (0, pick([0, 0.75], rng)), 0.3))
+
+
 def _truck(rng: Generator) -> Mesh:
-    width, length, height = rng.uniform((2.1, 4, 1.2), (2.5, 9, 2.7))
+    width, length, height = rng.uniform((2, 3, 0.4), (2.5, 11, 2.9))
     cab = rng.uniform(2.2, 3)
     return union(
         box((width, length, height), (0, 1, 1)),
@@ -62,7 +78,7 @@ def _saloon(
         widths[:, None] * across, along[:, None] * length, sill + (tops[:, None] - sill) * up
     )
     front, back = (bonnet - 0.5) * length, (0.5 - boot) * length
-    rake = rng.uniform(0.5, 0.9), rng.uniform(0.1, 0.4) + 2 * boot
+    rake = rng.uniform(0.5, 0.9), rng.uniform(0.1, 0.4) + 2 * boot * (boot < 0.25)
     return union(
         sheet(np.stack(hull, axis=-1)),
         _cabin(width * 0.92, front, back, belt * 0.95, height, *rake, 3, rng.random() < 0.25),

@@ -1,7 +1,7 @@
 """Pool features over neighbours given by index.
 
 Training on a CPU takes fused kernels that never build the (rows, neighbours, channels) tensor.
-Everything else, export included, takes the plain form.
+A GPU takes forms whose gradients need no sorting, and export the plain ones.
 """
 
 from typing import Any
@@ -21,12 +21,17 @@ def flat_indices(indices: Tensor, among: int) -> Tensor:
 
 
 def gather(rows: Tensor, indices: Tensor) -> Tensor:
+    if rows.is_cuda:
+        return rows.index_select(0, indices.flatten()).unflatten(0, indices.shape)
     return torch.nn.functional.embedding(indices, rows)
 
 
 def gather_max(rows: Tensor, indices: Tensor) -> Tensor:
     if fusable(rows):
         return _GatherMax.apply(rows, indices)  # type: ignore[no-untyped-call]
+    if rows.is_cuda:
+        winners = indices.gather(1, gather(rows.detach(), indices).argmax(dim=1))
+        return rows.gather(0, winners.long())
     # ONNX Runtime reduces over this middle axis several times faster than over the first.
     return gather(rows, indices).amax(dim=1)
 
