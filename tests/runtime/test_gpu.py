@@ -11,7 +11,10 @@ from pointserve.runtime.graph import Graph, choose_device, ort
 from pointserve.runtime.store import ZOO, read_manifest
 from pointserve_export.export import example_batch
 
-pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("name", ["shapes", "parts"])]
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.parametrize("name", sorted(p.name for p in ZOO.iterdir())),
+]
 SHAPE_ARITHMETIC = 16
 
 

@@ -15,10 +15,8 @@ def optimisers(parameters: list[nn.Parameter], schedule: Schedule) -> list[torch
     for parameter in parameters:
         is_hidden = parameter.ndim == 2 and min(parameter.shape) >= schedule.muon_width
         (hidden if is_hidden else rest).append(parameter)
-    return [
-        Muon(hidden, weight_decay=schedule.weight_decay),
-        torch.optim.AdamW(rest, weight_decay=0.01, fused=True),
-    ]
+    adam = torch.optim.AdamW(rest, weight_decay=0.01, fused=True)
+    return [Muon(hidden, weight_decay=schedule.weight_decay), adam] if hidden else [adam]
 
 
 class Muon(torch.optim.Muon):
