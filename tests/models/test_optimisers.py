@@ -1,6 +1,7 @@
 import torch
 
-from pointserve_models.training.optimisers import Muon
+from pointserve_models.training.optimisers import Muon, optimisers
+from pointserve_models.training.schedule import Schedule
 
 
 def test_muon_takes_the_steps_that_pytorchs_own_does():
@@ -15,3 +16,12 @@ def test_muon_takes_the_steps_that_pytorchs_own_does():
             optimiser.step()
     for a, b, start in zip(ours, theirs, starts, strict=True):
         assert (a - b).norm() < 0.05 * (b - start).norm()
+
+
+def test_a_network_with_no_wide_matrix_is_fitted_all_the_same():
+    layer = torch.nn.Linear(8, 8)
+    before = layer.weight.detach().clone()
+    layer(torch.ones(8)).sum().backward()
+    for optimiser in optimisers(list(layer.parameters()), Schedule(epochs=1)):
+        optimiser.step()
+    assert (layer.weight < before).all()

@@ -1,6 +1,7 @@
 """Training on frames: tiny seeded runs, each of which must fit its data."""
 
 import json
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -8,19 +9,21 @@ import pytest
 from support import CHAIR, ROOT, ply, run_command
 
 from pointserve.cli.local import LocalClient
-from pointserve.errors import Unusable
+from pointserve.errors import ModelError, Unusable
 from pointserve.runtime.manifest import Framing
 from pointserve.settings import Settings
 from pointserve_models.data.frames.augment import drop_rings
 from pointserve_models.data.frames.frame import UNLABELLED, Vocabulary
 from pointserve_models.data.frames.pasting import Paster
 from pointserve_models.data.frames.sources import Source, read_sources
+from pointserve_models.data.simulation.frames import write_frames
 from pointserve_models.evaluation.metrics import Confusion
 from pointserve_models.networks.pyramid import Pyramid
 from pointserve_models.training.own_frames import holds_frames, recipe_for_frames
 from pointserve_models.training.recipes import read_recipe
 from pointserve_models.training.scene_recipe import SurveyRecipe
 from pointserve_models.training.survey import train_survey
+from pointserve_models.training.teaching import Teacher, taught
 
 NAMES = ["unlabelled", "support", "post", "ball"]
 SMALL = Pyramid(widths=(24, 64, 64, 64), blocks_down=(0, 1, 1, 1), blocks_up=(0, 0, 0))
@@ -95,6 +98,27 @@ def test_own_frames_become_a_model_that_names_and_separates(frames, tmp_path):
             own | (answer["labels"] == label)
         ).sum()
     assert not answer["uncertain"] and client.segment(points * 1000, model="yard")["uncertain"]
+
+
+def test_a_teacher_fills_in_open_labels_and_changes_no_others(tmp_path, open3d):
+    write_frames("street", None, tmp_path / "sweeps", count=2, seed=7)
+    recipe = read_recipe(ROOT / "models/recipes/street.json")
+    classes, plan = recipe.labels.classes, recipe.plan
+    vague = Source(classes=dict.fromkeys(("support", "building"), ("support", "building")))
+    truth, given = (
+        read_sources(tmp_path, {"sweeps": source}, recipe.labels, plan, Framing())
+        for source in (Source(), vague)
+    )
+    teacher = Teacher(Path("street"), given, plan, "cpu")
+    filled = taught(given, [teacher], np.random.default_rng(0))
+    true, before, after = (f.collections[0].train[0].labels for f in (truth, given, filled))
+    was_open = np.isin(true, [classes.index("support"), classes.index("building")])
+    assert (before[was_open] != true[was_open]).all()
+    assert (after[was_open] == true[was_open]).mean() > 0.8
+    known = ~was_open & (true != UNLABELLED)
+    assert (after[known] == true[known]).all()
+    with pytest.raises(ModelError, match="cannot teach"):
+        Teacher(Path("room"), given, plan, "cpu")
 
 
 def test_the_survey_learns_kind_and_up(frames, tmp_path):

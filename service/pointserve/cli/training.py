@@ -42,7 +42,8 @@ def train(
     kind: Annotated[Kind, Option("--as", help="What labelled files hold.")] = Kind.auto,
     outsiders: Annotated[Path | None, Option(help="Data to learn as none of these.")] = None,
     teacher: Annotated[
-        list[Path] | None, Option(help="A checkpoint to distil; repeatable.")
+        list[Path] | None,
+        Option(help="A checkpoint to distil or, for frames, to fill in open labels; repeatable."),
     ] = None,
     replace: ReplaceOption = False,
     device: Device = Device.auto,
