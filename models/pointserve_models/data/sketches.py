@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 
 from pointserve.arrays import Feeds, Floats
 from pointserve.geometry.pose import project
-from pointserve.geometry.voxels import Voxels
+from pointserve.geometry.voxels import Voxels, side_by_side
 from pointserve.inputs.pyramid import PyramidPlan, build_pyramid
 from pointserve.inputs.sketch import SKETCH_POINTS, sketch
 from pointserve.runtime.manifest import SETTINGS
 from pointserve_models.data.augment import Augmentation, augment
 from pointserve_models.data.dataset import Shape, clean_shape
-from pointserve_models.data.frames.crops import padded, side_by_side
+from pointserve_models.data.frames.crops import padded
 from pointserve_models.data.frames.frame import Frame
 from pointserve_models.data.simulation import non_objects, sensor
 

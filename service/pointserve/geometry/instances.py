@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pointserve.arrays import Doubles, Floats, Indices, Keys
+from pointserve.geometry.links import NEIGHBOURS
 from pointserve.geometry.points import totals
-from pointserve.geometry.voxels import distinct
+from pointserve.geometry.voxels import numbered
 from pointserve.jit import kernel
 
 OFFSET, SPREAD, MARKS = slice(0, 3), slice(3, 5), slice(5, 11)
@@ -54,23 +55,29 @@ def group_nodes(
     # Joining the surest first, and judging by whole borders, keeps one wrong link from bridging.
     for least in (0.9, 0.7, how.touching):
         while _join(sums, owners, _partners_by_links(pairs, links, sums, least, how)):
-            pairs, numbers = distinct(_between_groups(pairs, owners))
+            pairs, numbers = numbered(_between_groups(pairs, owners))
             links = totals(links, numbers, len(pairs))
     _join_by_votes(sums, owners, how)
-    return distinct(_roots(owners))[1]
+    return numbered(_roots(owners))[1]
 
 
 @kernel
 def _score_links(near: Indices, marks: Floats) -> tuple[Keys, Floats]:
-    """Each link's two nodes as one key, and its (count, score)."""
-    pairs, links, count = np.empty(near.size, np.int64), np.ones((near.size, 2), np.float32), 0
+    """Each link's two nodes as one key, and its (count, score). A mutual link counts twice."""
+    pairs, links = np.empty(near.size, np.int64), np.empty((near.size, 2), np.float32)
+    count = np.uint64(0)
     for i in range(len(near)):
-        for j in near[i]:
-            gap = np.float32(-LINK_BIAS)
-            for k in range(marks.shape[1]):
-                gap += abs(marks[i, k] - marks[j, k])
-            pairs[count], links[count, 1] = min(i, j) << 32 | max(i, j), 1 / (1 + np.exp(gap))
-            count += i != j
+        for k in range(NEIGHBOURS):
+            j, mutual = near[i, k], False
+            for back in range(NEIGHBOURS):
+                mutual |= near[np.uint32(j), back] == i
+            pairs[count], links[count, 0] = min(i, j) << 32 | max(i, j), 1 + mutual
+            count += np.uint64((i < j) | (not mutual))
+    for p in range(count):
+        a, b, gap = np.uint32(pairs[p] >> 32), np.uint32(pairs[p]), np.float32(-LINK_BIAS)
+        for k in range(marks.shape[1]):
+            gap += abs(marks[a, k] - marks[b, k])
+        links[p, 1] = links[p, 0] / (np.float32(1) + np.exp(gap))
     return pairs[:count], links[:count]
 
 
@@ -87,9 +94,10 @@ def _partners_by_links(
         score = links[p, 1] / links[p, 0]
         if score > best[small]:
             score -= how.penalty * _distance(sums, large, small) ** 2
+        if score > best[small]:
             score -= how.unlike * (1 - _likeness(sums, large, small))
-            if score > best[small]:
-                best[small], partners[small] = score, large
+        if score > best[small]:
+            best[small], partners[small] = score, large
     return partners
 
 

@@ -25,6 +25,7 @@ _STEPS = 16
 _SHIFT = _STEPS * 2 ** (BITS - 1) + 0.3183
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 2048
+_GAP_CELLS = 4096
 
 
 class Voxels(NamedTuple):
@@ -51,7 +52,7 @@ def voxelise(
 
 def distinct(keys: Keys) -> tuple[Keys, Indices]:
     """`np.unique` with its inverse, in linear time. A negative key is left out, as `NO_CELL`."""
-    found, numbers = _number(keys)
+    found, numbers = numbered(keys)
     order = found.argsort()
     _renumber(numbers, order)
     return found[order], numbers
@@ -61,6 +62,12 @@ def coarsen(voxels: Voxels) -> tuple[Voxels, Indices]:
     """The cells of twice the size, and each voxel's among them. All children weigh the same."""
     keys, parents = distinct(voxels.keys >> 1 & ~(1 << BITS - 1 | 1 << 2 * BITS - 1))
     return Voxels(keys, _merge(voxels, parents, len(keys))), parents
+
+
+def side_by_side(pieces: list[Voxels]) -> Voxels:
+    """Far enough apart along x that no layer of a network sees from one to the next."""
+    keys = [piece.keys + (i * _GAP_CELLS << 2 * BITS) for i, piece in enumerate(pieces)]
+    return Voxels(np.concatenate(keys), np.concatenate([piece.moments for piece in pieces]))
 
 
 @kernel
@@ -104,8 +111,8 @@ def _locate(points: Points, origin: Doubles, axes: Doubles) -> tuple[Keys, NDArr
 
 
 @kernel
-def _number(keys: Keys) -> tuple[Keys, Indices]:
-    """The distinct keys in order of first sight, through a hash table that grows as it fills."""
+def numbered(keys: Keys) -> tuple[Keys, Indices]:
+    """As `distinct`, but in order of first sight: through a hash table that grows as it fills."""
     found, numbers = np.empty(len(keys), np.int64), np.empty(len(keys), np.int32)
     bits = min(int(np.log2(len(keys) + _BLOCK)) + 3, 18)
     table, count = np.full(1 << bits, NO_CELL, np.int32), 0

@@ -4,7 +4,7 @@ A level's nodes are the centroids of its cells, which are twice as wide as those
 before. No feature holds an absolute position or a count of points.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from pointserve.arrays import Feeds, Floats, Indices
+from pointserve.crew import ALONE, Crew
 from pointserve.geometry import links
 from pointserve.geometry.voxels import Voxels, centroids, coarsen, corner
 from pointserve.jit import summing_kernel
@@ -51,41 +52,43 @@ class Level(NamedTuple):
     """At the top, each node is its own parent."""
 
 
-Mapper = Callable[[Callable[[int], Feeds], Iterable[int]], Iterable[Feeds]]
+def build_pyramid(plan: PyramidPlan, voxels: Voxels, crew: Crew = ALONE) -> Feeds:
+    feeds: Feeds = {}
+    levels, features, linkings = [], [], {}
+    for depth, level in enumerate(_levels(voxels, plan.levels)):
+        levels.append(level)
+        features.append(np.empty((len(level.parents), plan.feature_width(depth)), np.float32))
+        feeds[f"features{depth}"] = features[depth]
+        if depth >= plan.first_linked:
+            feeds[f"positions{depth}"] = level.positions
+            linkings[f"near{depth}"] = crew.offer(partial(_link, level.voxels, features[depth]))
+    for depth in range(plan.levels):
+        level, parent, second, third, fourth = (levels[depth:] + levels[-1:] * 4)[:5]
+        _describe(level, parent, second, third, fourth, depth, features[depth])
+        if level is not parent:
+            feeds[f"parents{depth}"] = level.parents
+            feeds[f"children{depth + 1}"] = links.list_children(level.parents, len(parent.parents))
+    # Helpers begin with the finest level, so this thread begins with the coarsest.
+    return feeds | {name: near() for name, near in reversed(linkings.items())}
 
 
-def build_pyramid(plan: PyramidPlan, voxels: Voxels, each: Mapper = map) -> Feeds:
-    """`each` may be a thread pool's `map`, to describe several levels at once."""
-    describe = partial(_level_inputs, plan, _stack_levels(voxels, plan.levels))
-    return {name: a for feeds in each(describe, range(plan.levels)) for name, a in feeds.items()}
-
-
-def _level_inputs(plan: PyramidPlan, levels: list[Level], depth: int) -> Feeds:
-    level, parent, second, third, fourth = (levels[depth:] + levels[-1:] * 4)[:5]
-    features = np.empty((len(level.parents), plan.feature_width(depth)), np.float32)
-    _describe(level, parent, second, third, fourth, depth, features)
-    feeds: Feeds = {f"features{depth}": features}
-    if depth >= plan.first_linked:
-        feeds[f"near{depth}"], around = links.link(level.voxels)
-        feeds[f"positions{depth}"] = level.positions
-        _describe_surroundings(around, features)
-    if depth + 1 < plan.levels:
-        feeds[f"parents{depth}"] = level.parents
-        feeds[f"children{depth + 1}"] = links.list_children(level.parents, len(parent.parents))
-    return feeds
-
-
-def _stack_levels(voxels: Voxels, count: int) -> list[Level]:
-    levels, spans = [], None
+def _levels(voxels: Voxels, count: int) -> Iterator[Level]:
+    spans = None
     for depth in range(count):
         positions = centroids(voxels, depth)
         spans = positions.take([2, 2], axis=1) if spans is None else spans
         coarser, parents = voxels, np.arange(len(positions), dtype=np.int32)
         if depth + 1 < count:
             coarser, parents = coarsen(voxels)
-        levels.append(Level(voxels, positions, links.column_spans(voxels.keys, spans), parents))
+        yield Level(voxels, positions, links.column_spans(voxels.keys, spans), parents)
         voxels, spans = coarser, links.merge_spans(spans, parents, len(coarser.keys))
-    return levels
+
+
+def _link(voxels: Voxels, features: Floats) -> Indices:
+    """Each node's neighbours. What they say of it fills the last columns of `features`."""
+    near, around = links.link(voxels)
+    _describe_surroundings(around, features)
+    return near
 
 
 @summing_kernel

@@ -3,16 +3,15 @@
 import hashlib
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from pointserve.arrays import Feeds
+from pointserve.crew import Crew
 from pointserve.errors import ModelError, explain
 from pointserve.files import written_whole
-from pointserve.inputs.pyramid import Mapper, build_pyramid
 from pointserve.runtime.batcher import RunItems
 from pointserve.runtime.graph import Graph
 from pointserve.runtime.manifest import Manifest, ObjectManifest, SceneManifest, SurveyManifest
@@ -96,9 +95,9 @@ class ObjectModel(Model[ObjectManifest]):
 
 
 class SceneModel(Model[SceneManifest]):
-    def __init__(self, folder: Path, manifest: SceneManifest, load: Loader, each: Mapper) -> None:
+    def __init__(self, folder: Path, manifest: SceneManifest, load: Loader, crew: Crew) -> None:
         super().__init__(folder, manifest, load)
-        self.pyramid = partial(build_pyramid, manifest.input, each=each)
+        self.crew = crew
 
 
 class SurveyModel(Model[SurveyManifest]):

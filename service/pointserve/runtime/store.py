@@ -1,12 +1,11 @@
 """The shipped models, and the user's, which take the place of any with the same name."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pointserve.arrays import Feeds
+from pointserve.crew import Crew
 from pointserve.errors import ModelError, UnknownModel, Unusable, quoted
-from pointserve.inputs.pyramid import Mapper
 from pointserve.runtime.batcher import Batcher, RunItems, run_batch
 from pointserve.runtime.graph import PROVIDERS, Device, Graph, choose_device
 from pointserve.runtime.manifest import SETTINGS, ObjectManifest, SceneManifest, Task
@@ -30,8 +29,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         folders = [f for root in (ZOO, settings.models) if root for f in _model_folders(root)]
-        cores = settings.cores_per_worker
-        self._each: Mapper = ThreadPoolExecutor(cores, "pyramid").map if cores > 1 else map
+        self._crew = Crew(helpers=settings.cores_per_worker - 1)
         self.on_batch: Callable[[int], None] = lambda size: None
         self.device: Device = choose_device(
             settings.device, ZOO / DEFAULTS["classify"] / GRAPH_FILE
@@ -70,7 +68,7 @@ class Store:
         if isinstance(manifest, ObjectManifest):
             self.models[folder.name] = ObjectModel(folder, manifest, self._load, self._batching)
         elif isinstance(manifest, SceneManifest):
-            model = self.models[folder.name] = SceneModel(folder, manifest, self._load, self._each)
+            model = self.models[folder.name] = SceneModel(folder, manifest, self._load, self._crew)
             # A user's `room` that is for objects, or for their own frames, is there only by name.
             if folder.name in SETTINGS and manifest.framing.setting == folder.name:
                 self._scene_models[folder.name] = model

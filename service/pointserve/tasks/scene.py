@@ -63,7 +63,7 @@ def segment_scene(
     channels = read_channels(plan, cloud)
     voxels, cell_of = voxelise(cloud.points, grid.origin, grid.axes / grid.cell, channels)
     said = run_scene(model, voxels, clock)
-    found = find_segments(model.manifest, voxels, count_points(cell_of, len(voxels.keys)), said)
+    found = find_segments(model, voxels, count_points(cell_of, len(voxels.keys)), said)
 
     flying = _FLYING_SHARE * (model.manifest.framing.setting == "tabletop")
     segments, labels = _in_the_file(found, cloud.points, cell_of, grid, flying)

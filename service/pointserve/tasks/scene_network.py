@@ -5,6 +5,7 @@ import numpy as np
 from pointserve.arrays import Feeds, Mask
 from pointserve.geometry.tiles import tiles
 from pointserve.geometry.voxels import Voxels
+from pointserve.inputs.pyramid import build_pyramid
 from pointserve.runtime.model import SceneModel
 from pointserve.tasks.clock import Clock
 
@@ -25,7 +26,7 @@ def run_scene(model: SceneModel, voxels: Voxels, clock: Clock) -> Feeds:
 
 
 def _run_once(model: SceneModel, voxels: Voxels, clock: Clock) -> Feeds:
-    pyramid = model.pyramid(voxels)
+    pyramid = build_pyramid(model.manifest.input, voxels, model.crew)
     clock.lap("prepare")
     outputs = model.graph.run(pyramid)
     clock.lap("network")

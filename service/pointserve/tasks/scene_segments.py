@@ -12,6 +12,7 @@ from pointserve.geometry.planes import Plane, plane_if_flat, split_into_planes
 from pointserve.geometry.points import totals
 from pointserve.geometry.voxels import Voxels, centroids
 from pointserve.runtime.manifest import SUPPORT, UNNAMED, SceneManifest
+from pointserve.runtime.model import SceneModel
 from pointserve.tasks.results import Segment, rounded
 from pointserve.tasks.scores import choose_classes
 
@@ -46,18 +47,19 @@ class Found(NamedTuple):
     """Each node's, or `OTHER`."""
 
 
-def find_segments(manifest: SceneManifest, voxels: Voxels, sizes: Indices, said: Feeds) -> Found:
+def find_segments(model: SceneModel, voxels: Voxels, sizes: Indices, said: Feeds) -> Found:
     """`sizes` are the nodes' counts of points."""
+    manifest = model.manifest
     is_object = np.array([name in manifest.labels.objects for name in manifest.labels.classes])
     scores, chosen = choose_classes(said["logits"], manifest.calibration.temperature, is_object)
     chosen[said["alone"]] = OTHER
+    found_surfaces = model.crew.offer(lambda: _find_surfaces(manifest, voxels, chosen, scores))
     rows = np.flatnonzero(is_object.take(chosen) & (chosen != OTHER))
     objects = Objects([], np.empty(0, np.int32), np.empty((0, 3, 3)))
     if len(rows):
         votes, own = said["votes"].take(rows, axis=0), scores.take(rows, axis=0) * is_object
         objects = _find_objects(manifest, voxels.take(rows), sizes[rows], votes, own)
-    surfaces = _find_surfaces(manifest, centroids(voxels), chosen, scores)
-    surfaces.sort(key=lambda surface: -sizes.take(surface.rows).sum())
+    surfaces = sorted(found_surfaces(), key=lambda surface: -sizes.take(surface.rows).sum())
 
     labels = np.full(len(chosen), OTHER, np.int32)
     labels[rows] = objects.labels
@@ -90,8 +92,9 @@ def _find_objects(
 
 
 def _find_surfaces(
-    manifest: SceneManifest, nodes: Floats, chosen: Indices, scores: Floats
+    manifest: SceneManifest, voxels: Voxels, chosen: Indices, scores: Floats
 ) -> list[Surface]:
+    nodes = centroids(voxels)
     surfaces, middle = [], nodes[:: 1 + len(nodes) // 1024].mean(axis=0)
     for index, name in enumerate(manifest.labels.classes):
         if name in manifest.labels.objects:

@@ -1,11 +1,13 @@
 """Work out what kind of cloud this is, which way is up in it, and what its unit is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from pointserve.arrays import Doubles
 from pointserve.geometry.axes import settle_axis
+from pointserve.geometry.voxels import side_by_side
 from pointserve.inputs.axes import METRES_PER_UNIT
 from pointserve.inputs.pyramid import build_pyramid
 from pointserve.inputs.sketch import draw, sketch
@@ -63,10 +65,10 @@ class Survey:
 
     def __init__(self, cloud: ValidCloud, model: SurveyModel) -> None:
         self._sketch, self._model = sketch(draw(cloud.points, cloud.box)), model
-        self._said = self._ask((1, 1, 1))
+        (self._said,) = self._ask((1, 1, 1))
         kinds, ups = softmax(self._said["kinds"]), softmax(self._said["ups"])
         if kinds[0] < _SETTLED and min(kinds.max(), ups.max()) < _SETTLED:
-            opinions = [self._said, *map(self._ask, _MIRRORINGS)]
+            opinions = [self._said, *self._ask(*_MIRRORINGS)]
             self._said = {k: np.mean([o[k] for o in opinions], axis=0) for k in self._said}
         file = cloud.file
         fills_an_image = file.height > 1 and 2 * len(cloud.points) > len(file.points)
@@ -84,15 +86,18 @@ class Survey:
         up, sure_of_up = self._up() if up is None else (up, True)
         return Reading(setting, up, metres_per_unit, not (sure_of_scale and sure_of_up))
 
-    def _ask(self, signs: tuple[int, int, int]) -> dict[str, Doubles]:
-        pyramid = build_pyramid(self._model.manifest.input, self._sketch.voxels(signs))
-        outputs = self._model.graph.run(pyramid)
-        said = {
-            name: np.einsum("ij->j", rows) / np.float64(len(rows)) for name, rows in outputs.items()
-        }
-        for axis in np.flatnonzero(np.array(signs) < 0):
-            said["ups"][[axis, axis + 3]] = said["ups"][[axis + 3, axis]]
-        return said
+    def _ask(self, *mirrorings: tuple[int, int, int]) -> Iterator[dict[str, Doubles]]:
+        """An opinion of each, from one run."""
+        looks = [self._sketch.voxels(signs) for signs in mirrorings]
+        pyramid = build_pyramid(self._model.manifest.input, side_by_side(looks))
+        outputs, start = self._model.graph.run(pyramid), 0
+        for signs, look in zip(mirrorings, looks, strict=True):
+            own, count = slice(start, start + len(look.keys)), np.float64(len(look.keys))
+            said = {name: np.einsum("ij->j", rows[own]) / count for name, rows in outputs.items()}
+            for axis in np.flatnonzero(np.array(signs) < 0):
+                said["ups"][[axis, axis + 3]] = said["ups"][[axis + 3, axis]]
+            yield said
+            start = own.stop
 
     def _misfits(self, units: dict[float, float]) -> Doubles:
         """(settings, units): the log of how much larger the cloud would be than it looks."""

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from pointserve.arrays import Doubles, Feeds, Floats, Indices
 from pointserve.geometry.links import link
-from pointserve.geometry.voxels import BITS, Voxels, centroids, count_points, voxelise
+from pointserve.geometry.voxels import Voxels, centroids, count_points, side_by_side, voxelise
 from pointserve.inputs.pyramid import PyramidPlan, build_pyramid
 from pointserve_models.data.frames.augment import FrameAugmentation, drop_rings, keep, vary
 from pointserve_models.data.frames.frame import UNLABELLED, Frame, FrameSet
@@ -15,7 +15,6 @@ from pointserve_models.data.frames.pasting import Paster
 
 _NODES_PER_SPOT = 16
 _WIDEST_CELLS = 1200
-_GAP_CELLS = 4096
 _FRAMES_COUNTED = 40
 
 
@@ -33,12 +32,6 @@ def nodes_of(frame: Frame, cell: float, rng: Generator) -> Nodes:
     drawn, order = np.zeros(len(voxels.keys) + 1, np.intp), rng.permutation(len(cell_of))
     drawn[cell_of[order]] = order
     return Nodes(voxels, frame.take(drawn[:-1]), count_points(cell_of, len(voxels.keys)))
-
-
-def side_by_side(pieces: list[Voxels]) -> Voxels:
-    """Far enough apart along x that no layer sees from one to the next."""
-    keys = [piece.keys + (i * _GAP_CELLS << 2 * BITS) for i, piece in enumerate(pieces)]
-    return Voxels(np.concatenate(keys), np.concatenate([piece.moments for piece in pieces]))
 
 
 def padded(pyramid: Feeds) -> Feeds:
