@@ -1,10 +1,12 @@
 """Build a network's inputs from a sample. Training, export and serving all come through here."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pointserve.arrays import Doubles, Feeds, Floats
+from pointserve.crew import ALONE, Crew
 from pointserve.geometry import moments, neighbours, pose
 from pointserve.geometry.normals import estimate_normals, keypoint_response
 from pointserve.inputs.axes import parse_up
@@ -28,6 +30,7 @@ def build_inputs(
     up: Doubles | None,
     normals: Floats | None = None,
     disturb: Disturbance = lambda frames: None,
+    crew: Crew = ALONE,
 ) -> Feeds:
     """One cloud's inputs, without a batch axis. `sample` holds distinct, normalised points.
 
@@ -38,9 +41,8 @@ def build_inputs(
     if plan.centres:
         picks = neighbours.farthest_points(sample, min(plan.centres[0], len(sample)))
         centres = _repeat_to(plan.centres[0], sample.take(picks, axis=0))
-    feeds = _search(plan, points, centres)
-    if plan.response_over:
-        feeds["response"] = keypoint_response(points, feeds[plan.response_over])
+    searches = crew.offer(partial(_search, plan, points, centres))
+    feeds: Feeds = {}
     if plan.pose == "free":
         axes, feeds["features"] = _describe(plan, sample, centres, up, disturb)
         points = points[: plan.labelled]
@@ -53,7 +55,7 @@ def build_inputs(
     if plan.normals:
         normals = estimate_normals(sample) if normals is None else normals
         feeds["normals"] = pose.project(_repeat_to(plan.points, normals), axes)
-    return feeds
+    return searches() | feeds
 
 
 def stack(items: list[Feeds]) -> Feeds:
@@ -77,6 +79,8 @@ def _search(plan: Plan, points: Floats, centres: Floats) -> Feeds:
         if search.kind == "interpolate":
             weights = neighbours.inverse_distance_weights(among, queries, feeds[name])
             feeds[f"{name}_weights"] = weights
+    if plan.response_over:
+        feeds["response"] = keypoint_response(points, feeds[plan.response_over])
     return feeds
 
 

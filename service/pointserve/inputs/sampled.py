@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pointserve.arrays import Doubles, Feeds, Floats, Indices
+from pointserve.crew import ALONE, Crew
 from pointserve.errors import Unusable
 from pointserve.formats import Cloud
 from pointserve.geometry.carry import UNSET, carry_labels
@@ -45,9 +46,9 @@ class SampledCloud(ValidCloud):
     def sample(self, count: int) -> Sample:
         return self._draw(count)[0]
 
-    def inputs(self, plan: Plan, up: Doubles | None) -> Feeds:
+    def inputs(self, plan: Plan, up: Doubles | None, crew: Crew = ALONE) -> Feeds:
         normals = self.normals(plan.points) if plan.normals else None
-        return build_inputs(plan, self.sample(plan.points).points, up, normals)
+        return build_inputs(plan, self.sample(plan.points).points, up, normals, crew=crew)
 
     def normals(self, count: int) -> Floats | None:
         """For `sample(count)`: the file's if it has any, or else the mesh's."""

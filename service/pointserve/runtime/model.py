@@ -55,8 +55,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 class Model(Generic[Kind]):
     """A manifest, and a graph that loads on first use."""
 
-    def __init__(self, folder: Path, manifest: Kind, load: Loader) -> None:
-        self.name, self.folder = folder.name, folder
+    def __init__(self, folder: Path, manifest: Kind, load: Loader, crew: Crew) -> None:
+        self.name, self.folder, self.crew = folder.name, folder, crew
         self.manifest: Kind = manifest
         self._load, self._lock = load, threading.Lock()
         self._graph: Graph | None = None
@@ -88,16 +88,15 @@ class ObjectModel(Model[ObjectManifest]):
         folder: Path,
         manifest: ObjectManifest,
         load: Loader,
+        crew: Crew,
         batching: Callable[[Callable[[Feeds], Feeds]], RunItems],
     ) -> None:
-        super().__init__(folder, manifest, load)
+        super().__init__(folder, manifest, load, crew)
         self.run = batching(lambda batch: self.graph.run(batch))
 
 
 class SceneModel(Model[SceneManifest]):
-    def __init__(self, folder: Path, manifest: SceneManifest, load: Loader, crew: Crew) -> None:
-        super().__init__(folder, manifest, load)
-        self.crew = crew
+    pass
 
 
 class SurveyModel(Model[SurveyManifest]):

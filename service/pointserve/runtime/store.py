@@ -64,16 +64,16 @@ class Store:
         return self._scene_models[setting]
 
     def _add(self, folder: Path) -> None:
-        manifest = read_manifest(folder)
+        manifest, means = read_manifest(folder), (self._load, self._crew)
         if isinstance(manifest, ObjectManifest):
-            self.models[folder.name] = ObjectModel(folder, manifest, self._load, self._batching)
+            self.models[folder.name] = ObjectModel(folder, manifest, *means, self._batching)
         elif isinstance(manifest, SceneManifest):
-            model = self.models[folder.name] = SceneModel(folder, manifest, self._load, self._crew)
+            model = self.models[folder.name] = SceneModel(folder, manifest, *means)
             # A user's `room` that is for objects, or for their own frames, is there only by name.
             if folder.name in SETTINGS and manifest.framing.setting == folder.name:
                 self._scene_models[folder.name] = model
         else:
-            self.surveyor = SurveyModel(folder, manifest, self._load)
+            self.surveyor = SurveyModel(folder, manifest, *means)
 
     def _load(self, graph: bytes, name: str) -> Graph:
         threads = self._settings.cores_per_worker if self.device == "cpu" else 1

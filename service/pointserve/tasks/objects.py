@@ -32,7 +32,7 @@ def is_scattered(cloud: SampledCloud, model: ObjectModel) -> bool:
 
 def object_inputs(cloud: SampledCloud, model: ObjectModel, up: Doubles | None) -> Feeds:
     require_up(model, up)
-    return cloud.inputs(model.manifest.input, up)
+    return cloud.inputs(model.manifest.input, up, model.crew)
 
 
 def require_up(model: ObjectModel, up: Doubles | None) -> None:
