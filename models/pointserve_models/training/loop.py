@@ -22,7 +22,6 @@ STATE_FILE, LOG_FILE, RECIPE_FILE = "state.pt", "log.jsonl", "recipe.json"
 _WARM_UP_STEPS = 60
 _VALIDATIONS = 12
 _OUTPUT_LAYERS = ("classes.", "parts.", "heads.logits.")
-_INHERITED = ("data", "credit", "terms")
 
 
 def fit(network: nn.Module, course: Course, folder: Path, device: str) -> None:
@@ -66,10 +65,8 @@ def start_from(network: nn.Module, card: Card, start: Path) -> Card:
         network.load_state_dict(state, strict=False)
     except RuntimeError as error:
         raise ModelError(f"{start} does not fit the recipe's architecture: {error}") from error
-    own, theirs = card.manifest.provenance, earlier.manifest.provenance
-    both = {key: [getattr(own, key), getattr(theirs, key)] for key in _INHERITED}
-    joined = {key: "; ".join(dict.fromkeys(filter(None, texts))) for key, texts in both.items()}
-    return card.with_manifest(provenance=own.model_copy(update=joined))
+    provenance = card.manifest.provenance.including(earlier.manifest.provenance)
+    return card.with_manifest(provenance=provenance)
 
 
 def save_run(folder: Path, network: nn.Module, card: Card, recipe: Schedule) -> None:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from pointserve.errors import ModelError
 from pointserve.geometry.normals import estimate_normals
 from pointserve.inputs.plan import Plan
-from pointserve.runtime.manifest import ObjectManifest, Provenance
+from pointserve.runtime.manifest import ObjectManifest
 from pointserve_models.checkpoint import Card, load_checkpoint
 from pointserve_models.data.batches import Batch, Sampler, collate
 from pointserve_models.data.dataset import Dataset, Shape
@@ -59,7 +59,7 @@ def train_objects(
         card = start_from(network, card, start)
     fit(network, course, folder, device)
     calibration = course.validation.calibrate(network, recipe.flagged_share)
-    provenance = _credited(card.manifest.provenance, recipe.credits)
+    provenance = card.manifest.provenance.including(recipe.credits)
     card = card.with_manifest(calibration=calibration, provenance=provenance)
     save_run(folder, network, card, recipe)
 
@@ -88,11 +88,6 @@ class ObjectCourse:
 
     def _plan_at(self, step: int) -> Plan:
         return self.recipe.plan_at(step / (self.recipe.epochs * self.steps), self.sampler.plan)
-
-
-def _credited(own: Provenance, more: Provenance) -> Provenance:
-    texts = {key: filter(None, [getattr(own, key), text]) for key, text in more}
-    return Provenance(**{k: (" " if k == "terms" else "; ").join(t) for k, t in texts.items()})
 
 
 def _teacher(path: Path, plan: Plan, dataset: Dataset) -> nn.Module:

@@ -54,6 +54,19 @@ class Provenance(Record):
     credit: str = ""
     terms: str = ""
 
+    def including(self, other: "Provenance") -> "Provenance":
+        """For a model that also owes something to `other`'s data, and so is bound by its terms."""
+
+        def joined(own: str, theirs: str, between: str) -> str:
+            return own if theirs in own else between.join(filter(None, [own, theirs]))
+
+        return Provenance(
+            description=self.description,
+            data=joined(self.data, other.data, "; "),
+            credit=joined(self.credit, other.credit, "; "),
+            terms=joined(self.terms, other.terms, " "),
+        )
+
 
 class BaseManifest(Stored):
     task: str

@@ -1,25 +1,20 @@
 """A whole sensor frame's surfaces and objects."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 
 from pointserve.arrays import Doubles, Indices, Points
 from pointserve.geometry.boxes import box_spans
 from pointserve.geometry.planes import Plane
-from pointserve.geometry.points import group
 from pointserve.geometry.pose import turn_upright
-from pointserve.geometry.thinning import thin
 from pointserve.geometry.voxels import REACH, count_points, voxelise
 from pointserve.inputs.channels import read_channels
-from pointserve.inputs.sample import build_inputs
 from pointserve.inputs.valid import ValidCloud
-from pointserve.runtime.manifest import UNNAMED
 from pointserve.runtime.model import ObjectModel, SceneModel
 from pointserve.tasks.clock import Clock
-from pointserve.tasks.objects import is_uncertain, run, scores_of
-from pointserve.tasks.results import Box, Scene, Segment, Segmentation, measure, rounded
+from pointserve.tasks.naming import name_objects
+from pointserve.tasks.results import Box, Scene, Segment, Segmentation, measure
 from pointserve.tasks.scene_network import run_scene
 from pointserve.tasks.scene_segments import OTHER, Found, find_segments
 from pointserve.tasks.survey import Reading
@@ -29,8 +24,6 @@ _MOST_ALONE = 0.3
 """With fewer nodes, or a larger share of lone ones, a scene is not at its model's scale."""
 _FLYING_SHARE = 0.01
 """Left outside each face of a tabletop's boxes: a depth camera smears edges along its rays."""
-_MOST_NAMED = 256
-_FEWEST_POINTS_TO_NAME = 32
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ def segment_scene(
     flying = _FLYING_SHARE * (model.manifest.framing.setting == "tabletop")
     segments, labels = _in_the_file(found, cloud.points, cell_of, grid, flying)
     if namer:
-        segments = _renamed(segments, cloud.points, labels, namer, reading.up, clock)
+        segments = name_objects(segments, cloud.points, labels, namer, reading.up, clock)
     measure(segments, cloud.points, labels)
     out_of_scale = len(voxels.keys) < _FEWEST_NODES or said["alone"].mean() > _MOST_ALONE
     result = Segmentation(
@@ -115,32 +108,3 @@ def _boxes(
     centres = grid.origin + np.einsum("na,naj->nj", (low + high) / 2, axes)
     turns = Rotation.from_matrix(axes.transpose(0, 2, 1)).as_quat(canonical=True)
     return list(map(Box, centres.tolist(), (high - low).tolist(), turns.tolist()))
-
-
-def _renamed(
-    segments: list[Segment],
-    points: Points,
-    labels: Indices,
-    namer: ObjectModel,
-    up: Doubles,
-    clock: Clock,
-) -> list[Segment]:
-    """With the classifier's names and classes. What it has no class for has no `class_id`."""
-    plan, classes = namer.manifest.input, namer.manifest.labels.classes
-    grouped, starts = group(
-        points, labels, min(sum(s.kind == "object" for s in segments), _MOST_NAMED)
-    )
-    objects = [grouped[a:b] for a, b in pairwise(starts) if b - a >= _FEWEST_POINTS_TO_NAME]
-    items = [build_inputs(plan, thin(o, plan.points).points, up) for o in objects]
-    renamed = [
-        replace(s, name=UNNAMED, score=0.0, uncertain=True, class_id=None)
-        if s.kind == "object"
-        else replace(s, class_id=None)
-        for s in segments
-    ]
-    for segment, outputs in zip(renamed, run(namer, items, clock), strict=False):
-        scores = scores_of(namer, outputs)
-        segment.class_id = int(scores.argmax())
-        segment.name, segment.score = classes[segment.class_id], rounded(scores.max())
-        segment.uncertain = is_uncertain(namer, scores.max())
-    return renamed
