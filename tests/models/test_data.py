@@ -146,7 +146,7 @@ def test_a_mesh_is_a_class_beside_folders_of_examples(tmp_path, open3d):
     for index in range(2):
         write(tmp_path / "chair" / f"{index}.ply", ply(SOME))
     dataset = read_dataset(tmp_path, up="y")
-    assert dataset.labels.classes == ("chair", "table")
+    assert dataset.labels.classes == ("chair", "table") and dataset.from_meshes
     tables = [shape for shape in dataset.train if shape.label == 1]
     whole = next(shape for shape in tables if not shape.captured)
     assert np.ptp(whole.points, axis=0).argmin() == 2

@@ -64,6 +64,11 @@ class Dataset:
     upright: bool = True
     provenance: Provenance = field(default_factory=Provenance)
 
+    @property
+    def from_meshes(self) -> bool:
+        """Whether a class was given as one mesh. Only its examples are known to be captures."""
+        return any(shape.captured for shape in self.train)
+
 
 def hold_out(shapes: list[Shape], share: float) -> tuple[list[Shape], list[Shape]]:
     """Split off the same `share` of each class, at least one, as validation on every run."""

@@ -79,7 +79,7 @@ def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
     changes: dict[str, object]
     if dataset.labels.parts:
         changes = {"supplements": (Supplement(kind="nameless", share=0.05, count=100),)}
-    elif any(shape.captured for shape in dataset.train):
+    elif dataset.from_meshes:
         # A mesh is the very thing to be found, so its proportions are kept.
         how |= {"stretch": 0.03, "warp": 0, "hidden": 0.6, "noise": 0.3, "dropout": 0.2}
         changes = {
@@ -87,6 +87,7 @@ def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
             "epochs": max(_MESH_EPOCHS, 2 * _FINE_TUNING_SHAPES // len(dataset.train)),
             "batch_size": 64,
             "balance": 1,
+            "flagged_share": 0.25,
         }
     else:
         how |= {"single_view": 0.2, "tipped": 0.03}

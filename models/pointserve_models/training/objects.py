@@ -51,7 +51,13 @@ def train_objects(
 
     provenance = dataset.provenance.model_copy(update={"description": recipe.description})
     labels = dataset.labels
-    manifest = ObjectManifest(task=labels.task, provenance=provenance, input=plan, labels=labels)
+    manifest = ObjectManifest(
+        task=labels.task,
+        provenance=provenance,
+        input=plan,
+        labels=labels,
+        exact_shapes=dataset.from_meshes,
+    )
     torch.manual_seed(recipe.seed)
     card = Card(architecture=recipe.architecture, manifest=manifest)
     network = card.build()

@@ -82,6 +82,8 @@ class ObjectManifest(BaseManifest):
     labels: Labels
     none_of_these: bool = False
     """Whether `logits` end with one more column, for what is of no class."""
+    exact_shapes: bool = optional(False)
+    """Whether it was shown the very things to find, and so can tell their pieces from wholes."""
     calibration: Calibration = Calibration()
 
     @property

@@ -13,6 +13,7 @@ from pointserve.runtime.store import Store
 from pointserve.tasks.agreement import can_check, is_contradicted
 from pointserve.tasks.classify import classify_object
 from pointserve.tasks.clock import Clock
+from pointserve.tasks.naming import Namer
 from pointserve.tasks.options import ClassifyOptions, Options, SegmentOptions
 from pointserve.tasks.parts import segment_object
 from pointserve.tasks.results import Classification, Segmentation
@@ -121,7 +122,7 @@ def _segment_scene(
 ) -> Segmentation:
     named = named_model(store, options)
     model = named if isinstance(named, SceneModel) else None
-    namer = store.object_model("classify", options.model) if named and not model else None
+    classifier = store.object_model("classify", options.model) if named and not model else None
     framing = model.manifest.framing if model else None
     up, unit = options.up_vector, options.metres_per_unit
     if framing and (framing.setting is None or (up is not None and unit)):
@@ -132,4 +133,5 @@ def _segment_scene(
             framing.setting if framing else None, up, unit
         )
         clock.lap("survey")
+    namer = Namer(classifier, reading.up, clock) if classifier else None
     return segment_scene(cloud, model or store.scene_model(reading.setting), reading, namer, clock)

@@ -1,6 +1,6 @@
 """Let a classifier name a scene's objects, in place of the scene's own model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from pointserve.arrays import Doubles, Indices, Points
@@ -15,32 +15,39 @@ from pointserve.tasks.results import Segment, rounded
 
 _MOST_NAMED = 256
 _FEWEST_POINTS_TO_NAME = 32
+_FEWEST_POINTS_TO_TRUST = 100
+"""Smaller objects are mostly scraps of others, and a scrap can look like anything."""
 
 
-def name_objects(
-    segments: list[Segment],
-    points: Points,
-    labels: Indices,
-    namer: ObjectModel,
-    up: Doubles,
-    clock: Clock,
-) -> list[Segment]:
-    """With the classifier's names and classes. What it has no class for has no `class_id`."""
-    plan, classes = namer.manifest.input, namer.manifest.labels.classes
-    grouped, starts = group(
-        points, labels, min(sum(s.kind == "object" for s in segments), _MOST_NAMED)
-    )
-    objects = [grouped[a:b] for a, b in pairwise(starts) if b - a >= _FEWEST_POINTS_TO_NAME]
-    items = [build_inputs(plan, thin(o, plan.points).points, up) for o in objects]
-    renamed = [
-        replace(s, name=UNNAMED, score=0.0, uncertain=True, class_id=None)
-        if s.kind == "object"
-        else replace(s, class_id=None)
-        for s in segments
-    ]
-    for segment, outputs in zip(renamed, run(namer, items, clock), strict=False):
-        scores = scores_of(namer, outputs)
-        segment.class_id = int(scores.argmax())
-        segment.name, segment.score = classes[segment.class_id], rounded(scores.max())
-        segment.uncertain = is_uncertain(namer, scores.max())
-    return renamed
+@dataclass(frozen=True)
+class Namer:
+    model: ObjectModel
+    up: Doubles
+    clock: Clock
+
+    def scores(self, objects: list[Points]) -> list[Doubles]:
+        plan = self.model.manifest.input
+        items = [build_inputs(plan, thin(each, plan.points).points, self.up) for each in objects]
+        return [scores_of(self.model, outputs) for outputs in run(self.model, items, self.clock)]
+
+    def renamed(self, segments: list[Segment], points: Points, labels: Indices) -> list[Segment]:
+        """With the classifier's names and classes. What it has no class for has no `class_id`."""
+        objects = nameable(points, labels, sum(segment.kind == "object" for segment in segments))
+        renamed = [
+            replace(s, name=UNNAMED, score=0.0, uncertain=True, class_id=None)
+            if s.kind == "object"
+            else replace(s, class_id=None)
+            for s in segments
+        ]
+        for segment, own, scores in zip(renamed, objects, self.scores(objects), strict=False):
+            segment.class_id, segment.score = int(scores.argmax()), rounded(scores.max())
+            segment.name = self.model.manifest.labels.classes[segment.class_id]
+            is_scrap = len(own) < _FEWEST_POINTS_TO_TRUST
+            segment.uncertain = is_scrap or is_uncertain(self.model, scores.max())
+        return renamed
+
+
+def nameable(points: Points, labels: Indices, count: int) -> list[Points]:
+    """The points of the first of `count` objects, which are labelled from the largest down."""
+    grouped, starts = group(points, labels, min(count, _MOST_NAMED))
+    return [grouped[a:b] for a, b in pairwise(starts) if b - a >= _FEWEST_POINTS_TO_NAME]

@@ -11,9 +11,10 @@ from pointserve.geometry.pose import turn_upright
 from pointserve.geometry.voxels import REACH, count_points, voxelise
 from pointserve.inputs.channels import read_channels
 from pointserve.inputs.valid import ValidCloud
-from pointserve.runtime.model import ObjectModel, SceneModel
+from pointserve.runtime.model import SceneModel
 from pointserve.tasks.clock import Clock
-from pointserve.tasks.naming import name_objects
+from pointserve.tasks.joining import join_pieces
+from pointserve.tasks.naming import Namer
 from pointserve.tasks.results import Box, Scene, Segment, Segmentation, measure
 from pointserve.tasks.scene_network import run_scene
 from pointserve.tasks.scene_segments import OTHER, Found, find_segments
@@ -48,7 +49,7 @@ class Grid:
 
 
 def segment_scene(
-    cloud: ValidCloud, model: SceneModel, reading: Reading, namer: ObjectModel | None, clock: Clock
+    cloud: ValidCloud, model: SceneModel, reading: Reading, namer: Namer | None, clock: Clock
 ) -> Segmentation:
     """`namer`, if given, names the objects in the scene model's place."""
     plan = model.manifest.input
@@ -57,11 +58,13 @@ def segment_scene(
     voxels, cell_of = voxelise(cloud.points, grid.origin, grid.axes / grid.cell, channels)
     said = run_scene(model, voxels, clock)
     found = find_segments(model, voxels, count_points(cell_of, len(voxels.keys)), said)
+    if namer and namer.model.manifest.exact_shapes:
+        found = join_pieces(found, voxels, cloud.points, cell_of, namer)
 
     flying = _FLYING_SHARE * (model.manifest.framing.setting == "tabletop")
     segments, labels = _in_the_file(found, cloud.points, cell_of, grid, flying)
     if namer:
-        segments = name_objects(segments, cloud.points, labels, namer, reading.up, clock)
+        segments = namer.renamed(segments, cloud.points, labels)
     measure(segments, cloud.points, labels)
     out_of_scale = len(voxels.keys) < _FEWEST_NODES or said["alone"].mean() > _MOST_ALONE
     result = Segmentation(
@@ -71,7 +74,7 @@ def segment_scene(
         uncertain=False,
         segments=segments,
         labels=cloud.in_file_order(labels),
-        model=(namer or model).name,
+        model=(namer.model if namer else model).name,
         input=cloud.describe(),
         scene=Scene(model.name, reading.up.tolist(), reading.metres_per_unit),
     )
