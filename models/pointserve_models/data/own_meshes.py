@@ -42,5 +42,5 @@ def read_own_mesh(path: Path, up: Doubles | None) -> Mesh:
 
 def examples_of(mesh: Mesh, label: int, upright: bool) -> list[Shape]:
     rng = np.random.default_rng(label)
-    seen = views(mesh, label, _VIEWS, _STANDING if upright else 0, rng)
+    seen = views(mesh, label, _VIEWS, _STANDING if upright else 0, rng, crowded=True)
     return seen + [surface_of(mesh, label)] * _WHOLE_COPIES

@@ -109,7 +109,8 @@ def _generated(source: Supplement, label: int, rng: Generator) -> Iterator[Shape
         mesh = _GENERATORS[source.kind](rng)
         yield (whole := surface_of(mesh, label))
         if source.views:
-            yield from views(mesh, label, source.views, _GENERATED_STANDING, rng)
+            crowded = source.kind == "everyday"
+            yield from views(mesh, label, source.views, _GENERATED_STANDING, rng, crowded)
         else:
             yield single_view(replace(whole, captured=True), 0, rng)[0]
 

@@ -87,6 +87,7 @@ def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
             "epochs": max(_MESH_EPOCHS, 2 * _FINE_TUNING_SHAPES // len(dataset.train)),
             "batch_size": 64,
             "balance": 1,
+            "learning_rate": 3.5e-3,
             "flagged_share": 0.25,
         }
     else:
