@@ -23,6 +23,7 @@ from pointserve_models.data.frames.files import (
     split_folder,
 )
 from pointserve_models.data.frames.sources import Source
+from pointserve_models.networks.pyramid import Pyramid
 from pointserve_models.training.scene_recipe import SceneRecipe
 
 _FILES_JUDGED = 7
@@ -31,7 +32,9 @@ _POINTS_PER_CELL = 2.5
 _PURITY = 0.985
 _FEWEST_NODES = 4000
 _CELL_STEP = 2**0.25
-_EPOCHS = 12
+_EPOCHS = 32
+_NETWORK = Pyramid(widths=(24, 32, 64, 96, 128), expansion=1)
+"""In a few minutes on a CPU, more steps of a small network gain more than fewer of a large one."""
 
 
 def holds_frames(data: Path) -> bool:
@@ -76,7 +79,9 @@ def recipe_for_frames(data: Path, framing: Framing) -> SceneRecipe:
     return SceneRecipe(
         provenance=Provenance(data=f"{len(coloured)} of the user's own frames"),
         epochs=_EPOCHS,
-        learning_rate=0.005,
+        learning_rate=0.008,
+        muon_width=16,
+        architecture=_NETWORK,
         labels=SceneLabels(classes=classes, objects=objects),
         sources={".": Source()},
         framing=framing,
