@@ -68,7 +68,8 @@ def test_files_hold_the_frames_of_their_seed_and_number(kind, tmp_path):
     names = np.array((tmp_path / "labels.txt").read_text().splitlines())[frame.classification]
     labels = np.array([*(thing.label for thing in expected.things), "unlabelled"])
 
-    np.testing.assert_allclose(frame.xyz, expected.points, atol=1e-4)
+    resolution = {"street": 2e-3, "room": 1e-3, "tabletop": 2e-4}[kind]
+    np.testing.assert_allclose(frame.xyz, expected.points, atol=resolution / 2 + 1e-9)
     np.testing.assert_array_equal(names, labels[expected.owners])
     np.testing.assert_array_equal(frame.instance == 0, np.isin(names, [*SURFACES, "unlabelled"]))
 
