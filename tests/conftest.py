@@ -20,7 +20,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="only GPU tests may skip")
-    parser.addoption("--installs", action="store_true", help="also test fresh installations")
+    parser.addoption(
+        "--slow", action="store_true", help="also test fresh installs and a Ray cluster"
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.option.slow:
+        pytest.skip("takes a minute or so: pass --slow")
 
 
 @pytest.hookimpl(wrapper=True)

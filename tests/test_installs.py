@@ -12,9 +12,8 @@ from support import CHAIR, CHAIR_FILE, ROOT, run_server, table_mesh
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_plain_install_serves(request, tmp_path, monkeypatch, source):
-    if not request.config.option.installs:
-        pytest.skip("takes minutes and a package index: pass --installs")
+@pytest.mark.slow
+def test_a_plain_install_serves(tmp_path, monkeypatch, source):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     pip, command = tmp_path / "bin" / "pip", tmp_path / "bin" / "pointserve"

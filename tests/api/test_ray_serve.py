@@ -10,6 +10,7 @@ from support import CHAIR, free_port, ply, wait_until
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
+@pytest.mark.slow
 def test_two_replicas_serve_through_the_loss_of_one(monkeypatch):
     for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
         monkeypatch.setenv(name, "0")  # The second keeps Ray on loopback, on any system.
