@@ -83,7 +83,7 @@ def fine_tuning(architecture: Architecture, dataset: Dataset) -> Recipe:
         # A mesh is the very thing to be found, so its proportions are kept.
         how |= {"stretch": 0.03, "warp": 0, "hidden": 0.6, "noise": 0.3, "dropout": 0.2}
         changes = {
-            "supplements": (Supplement(kind="everyday", share=0.25, count=1000, views=4),),
+            "supplements": (Supplement(kind="everyday", share=0.25, count=600, views=4),),
             "epochs": max(_MESH_EPOCHS, 2 * _FINE_TUNING_SHAPES // len(dataset.train)),
             "batch_size": 64,
             "balance": 1,
