@@ -1,8 +1,11 @@
 """Scenes beside their peers: TRAVEL, PointNet++ over blocks, and the baseline's `/segment`."""
 
+import os
 import time
+from contextlib import contextmanager
 from functools import partial
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -31,9 +34,9 @@ def compare(server, others, paths):
             valid, model = frame[answer["labels"] >= 0], answer["model"]
             peers = {}
             if model == "street":
-                peers["TRAVEL"] = partial(
-                    _travel, travel_seg.TravelGroundSeg(), travel_seg.ObjectCluster(), valid
-                )
+                with _silenced():
+                    stages = travel_seg.TravelGroundSeg(), travel_seg.ObjectCluster()
+                peers["TRAVEL"] = partial(_travel, *stages, valid)
             if model in BLOCK_METRES:
                 peers["PointNet++ over blocks"] = partial(
                     _blockwise, segmenter, valid, BLOCK_METRES[model]
@@ -73,7 +76,19 @@ def scaling():
 
 
 def _travel(ground, clusters, points):
-    clusters.segment_objects(points[~ground.estimate_ground(points)[0]])
+    with _silenced():
+        clusters.segment_objects(points[~ground.estimate_ground(points)[0]])
+
+
+@contextmanager
+def _silenced():
+    """TRAVEL prints from C++ on every call, which would break up the table."""
+    with os.fdopen(os.dup(1), "w") as table, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(table.fileno(), 1)
 
 
 def _blockwise(segmenter, points, width):
