@@ -34,8 +34,7 @@ def compare(server, others, paths):
             valid, model = frame[answer["labels"] >= 0], answer["model"]
             peers = {}
             if model == "street":
-                with _silenced():
-                    stages = travel_seg.TravelGroundSeg(), travel_seg.ObjectCluster()
+                stages = travel_seg.TravelGroundSeg(), travel_seg.ObjectCluster()
                 peers["TRAVEL"] = partial(_travel, *stages, valid)
             if model in BLOCK_METRES:
                 peers["PointNet++ over blocks"] = partial(
